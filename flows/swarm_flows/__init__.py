@@ -1,0 +1,1 @@
+"""Run studies on Dask, keep their results in Zarr, and report them."""
