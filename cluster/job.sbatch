@@ -1,0 +1,6 @@
+#!/bin/bash
+$directives
+
+cd $folder || exit
+$prologue
+exec $command

@@ -1,0 +1,1 @@
+"""Where a study runs: profiles, the clusters that they describe, and batch jobs."""

@@ -1,0 +1,37 @@
+"""Open the cluster that a profile describes."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from swarm_flows.clusters.dask_setup import quiet
+from swarm_flows.clusters.local import start_local
+from swarm_flows.clusters.profiles import LocalProfile, Profile, SchedulerProfile
+from swarm_flows.clusters.remote import connect
+from swarm_flows.clusters.session import Session
+from swarm_flows.clusters.signals import interruptible
+
+__all__ = ["Session", "open_cluster"]
+
+
+@contextmanager
+def open_cluster(
+    profile: Profile, *, logs: Path, holds_gil: bool, notify: Callable[[str], None]
+) -> Iterator[Session]:
+    """A session whose jobs, processes and keys are gone when the block ends, however it ends.
+
+    `logs` is a folder that worker jobs can read and write; only SLURM creates it. `holds_gil`
+    gives local workers their own processes unless the profile says otherwise. `notify` receives
+    lines for the user, possibly from another thread. In the main thread, Ctrl-C, SIGTERM and
+    SIGHUP raise `signals.Interrupted`, a KeyboardInterrupt.
+    """
+    with interruptible() as stack:
+        stack.enter_context(quiet())
+        if isinstance(profile, LocalProfile):
+            yield start_local(stack, profile, holds_gil=holds_gil, notify=notify)
+        elif isinstance(profile, SchedulerProfile):
+            yield connect(stack, profile, notify)
+        else:
+            from swarm_flows.clusters.slurm import start_slurm
+
+            yield start_slurm(stack, profile, logs=logs, notify=notify)

@@ -1,0 +1,104 @@
+"""A cluster on this machine: TLS, loopback only, one thread for each worker."""
+
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
+
+from distributed import Client, LocalCluster, Status
+from threadpoolctl import threadpool_limits
+
+from swarm_core.errors import SwarmError
+from swarm_flows.clusters import dask_setup
+from swarm_flows.clusters.losses import Losses, keeps_killing, tail
+from swarm_flows.clusters.pool_command import POOL_ENVIRONMENT, pool_command
+from swarm_flows.clusters.profiles import LocalProfile
+from swarm_flows.clusters.session import Session
+from swarm_flows.clusters.ticket import Credentials, Ticket
+
+
+def start_local(
+    stack: ExitStack, profile: LocalProfile, *, holds_gil: bool, notify: Callable[[str], None]
+) -> Session:
+    """Start the cluster, and leave on `stack` whatever stops it."""
+    processes = holds_gil if profile.processes is None else profile.processes
+    options = dask_setup.scheduler_options(profile.dashboard)
+    stack.enter_context(dask_setup.configured(dashboard=profile.dashboard))
+    credentials = Credentials.generate()
+    cluster = LocalCluster(
+        n_workers=0 if processes else profile.workers,
+        threads_per_worker=1,
+        processes=False,
+        worker_class=dask_setup.PromptWorker,
+        host=dask_setup.LOOPBACK,
+        security=credentials.security(),
+        silence_logs=False,
+        scheduler_kwargs=options,
+        **dask_setup.WORKER_OPTIONS,
+    )
+    stack.callback(cluster.close)
+    if processes:
+        ticket = Ticket(cluster.scheduler_address, credentials, profile.workers)
+        check = stack.enter_context(_worker_processes(cluster, ticket))
+    else:
+        check = stack.enter_context(_worker_threads(cluster))
+    client = Client(cluster, set_as_default=False)
+    stack.callback(client.close)
+    while len(cluster.scheduler.running) < profile.workers:
+        check()
+        time.sleep(0.005)
+    if profile.dashboard:
+        dask_setup.announce_dashboard(cluster.scheduler, notify)
+    return Session(client, check)
+
+
+@contextmanager
+def _worker_threads(cluster: LocalCluster) -> Iterator[Callable[[], None]]:
+    workers = list(cluster.workers.values())
+
+    def check() -> None:
+        if all(worker.status in (Status.closed, Status.failed) for worker in workers):
+            raise SwarmError("the local workers have stopped; run the same command again")
+
+    import_module("scipy.linalg")  # SciPy has its own BLAS, and only a loaded one can be limited
+    with threadpool_limits(1, user_api="blas"):
+        yield check
+
+
+@contextmanager
+def _worker_processes(cluster: LocalCluster, ticket: Ticket) -> Iterator[Callable[[], None]]:
+    losses = Losses()
+    cluster.scheduler.add_plugin(losses)
+    with (
+        tempfile.TemporaryFile() as log,
+        subprocess.Popen(
+            pool_command("local", "-"),
+            stdin=subprocess.PIPE,  # closes however the driver ends, which ends the pool
+            stderr=log,
+            bufsize=0,
+            env=os.environ | POOL_ENVIRONMENT,
+            start_new_session=True,  # Ctrl-C is for the driver
+        ) as pool,
+    ):
+
+        def last_words() -> str:
+            log.seek(0)
+            return f"The workers' log ends:{tail(log.read().decode(errors='replace'))}"
+
+        def check() -> None:
+            if losses.culprit:
+                raise SwarmError(keeps_killing(losses.culprit, last_words()))
+            if pool.poll() is not None:
+                raise SwarmError(f"the local workers have stopped. {last_words()}")
+
+        try:
+            assert pool.stdin
+            with suppress(BrokenPipeError):  # `check` gives the cause
+                pool.stdin.write(f"{ticket.to_json()}\n".encode())
+            yield check
+        finally:
+            pool.terminate()
+            pool.wait()

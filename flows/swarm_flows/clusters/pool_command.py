@@ -1,0 +1,20 @@
+"""How a pool of workers is started, on this machine or in a job."""
+
+import sys
+
+POOL_ENVIRONMENT = {
+    # One core for each task.
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "NUMBA_NUM_THREADS": "1",
+    # Workers must hash keys alike; a model's prints must survive a killed worker.
+    "PYTHONHASHSEED": "1",
+    "PYTHONUNBUFFERED": "1",
+}
+
+
+def pool_command(name: str, ticket: str) -> list[str]:
+    # -P: a file in the working folder must not shadow a library.
+    return [sys.executable, "-P", "-m", "swarm_flows.clusters.pool", name, ticket]
