@@ -1,0 +1,13 @@
+"""Diffusion maps on the exact Gaussian kernel, which is never held whole."""
+
+from typing import Any
+
+__all__ = ["DiffusionMap"]  # noqa: F822
+
+
+def __getattr__(name: str) -> Any:
+    if name != "DiffusionMap":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from .estimator import DiffusionMap  # scikit-learn takes a second to load
+
+    return DiffusionMap

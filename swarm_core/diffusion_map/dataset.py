@@ -1,0 +1,85 @@
+"""The map as a Dataset: the store's /diffusion_map group, and all that a later transform needs."""
+
+import numpy as np
+import xarray as xr
+
+from swarm_core.model import Array
+
+from .bandwidth import Scan
+from .modes import Modes
+from .regression import HARMONIC_BELOW
+from .settings import MapSettings
+
+SAMPLE, COMPONENT, FEATURE, SCAN = "sample", "component", "feature", "scan_sigma"
+LENGTH = "feature units"
+VARIABLES = {
+    "eigenvalues": ((COMPONENT,), "eigenvalue of the walk", "1"),
+    "embedding": ((SAMPLE, COMPONENT), "diffusion-map coordinate", "1"),
+    "residual": ((COMPONENT,), "norm of Mφ − λφ under the stationary weights", "1"),
+    "independence": ((COMPONENT,), "share of the spread that earlier components leave open", "1"),
+    "harmonic": ((COMPONENT,), "whether it is a function of earlier components", "1"),
+    "features": ((SAMPLE, FEATURE), "features of the fitted points", LENGTH),
+    "centre": ((FEATURE,), "origin from which the kernel measures the features", LENGTH),
+    "degree": ((SAMPLE,), "row sum of the alpha-normalised kernel", "1"),
+    "density_weight": ((SAMPLE,), "row sum of the kernel to the power −alpha", "1"),
+    "eigenvectors": ((SAMPLE, COMPONENT), "eigenvector φ that the extension averages", "1"),
+    "scan_mean_kernel": ((SCAN,), "mean kernel entry", "1"),
+    "scan_dimension": ((SCAN,), "slope of log mean kernel entry against log sigma", "1"),
+    SCAN: ((SCAN,), "kernel width sigma", LENGTH),
+    COMPONENT: ((COMPONENT,), "component, where 0 is Φ(2)", "1"),
+}
+
+
+def describe(
+    features: Array,
+    order: Array,
+    modes: Modes,
+    independence: Array,
+    scan: Scan,
+    settings: MapSettings,
+    centre: Array,
+    sigma: float,
+    precision: str,
+) -> xr.Dataset:
+    """Name the results, and put their rows back in the user's order."""
+    back = np.empty_like(order)
+    back[order] = np.arange(len(order))
+    n, count = modes.vectors.shape
+    values = {
+        "eigenvalues": modes.values,
+        "embedding": modes.stepped[back] * modes.values**settings.diffusion_time,
+        "residual": modes.residuals,
+        "independence": independence,
+        "harmonic": independence < HARMONIC_BELOW,
+        "features": features.copy(),
+        "centre": centre,
+        "degree": (modes.weights * modes.row_sums)[back],
+        "density_weight": modes.weights[back],
+        "eigenvectors": modes.vectors[back],
+        "scan_mean_kernel": scan.mean_kernel,
+        "scan_dimension": scan.dimension,
+        SCAN: scan.sigmas,
+        COMPONENT: np.arange(count),
+    }
+    attrs = {
+        "sigma": sigma,
+        "sigma_choice": "given" if settings.sigma else "automatic",
+        "alpha": float(settings.alpha),
+        "diffusion_time": float(settings.diffusion_time),
+        "method": settings.method_for(n),
+        "tolerance": settings.tolerance_for(n),
+        "seed": int(settings.seed),
+        "passes": modes.passes,
+        "rank": modes.rank,
+        "precision": precision,
+    }
+    if count < settings.n_components:
+        attrs["note"] = (
+            f"these points have only {count} of the {settings.n_components} components asked for: "
+            "any others are lost in rounding"
+        )
+    variables = {
+        name: (dims, values[name], {"long_name": long_name, "units": units})
+        for name, (dims, long_name, units) in VARIABLES.items()
+    }
+    return xr.Dataset(variables, attrs=attrs)

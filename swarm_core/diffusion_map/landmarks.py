@@ -1,0 +1,75 @@
+"""Landmarks by randomly pivoted Cholesky (Chen, Epperly, Tropp and Webber), in blocks.
+
+The pivots are drawn for the normalised kernel, whose diagonal is 1/degree. That favours the thin
+regions, where a plain or uniform choice leaves the walk wrong.
+"""
+
+import numpy as np
+
+from swarm_core.model import Array
+
+from .points import draw
+from .tiles import Tiles, matrix, multiply
+
+NEIGHBOURHOOD = 512
+POOL_PER_LANDMARK = 8
+PROPOSALS = 96
+
+
+def rough_degrees(points: Array, tiles: Tiles) -> tuple[Array, Array]:
+    """A lower bound on each degree, from the neighbours in the order, and an estimate."""
+    ones = np.ones((NEIGHBOURHOOD, 1))
+    runs = (tiles[start : start + NEIGHBOURHOOD] for start in range(0, len(points), NEIGHBOURHOOD))
+    near = np.concatenate([multiply(run, run, ones[: run.count])[:, 0] for run in runs])
+    stride = 1 + len(points) // 256
+    sample = Tiles.of(points[::stride])
+    sampled = multiply(tiles, sample, ones[: sample.count])[:, 0]
+    sampled[::stride] -= 1
+    return near, np.maximum(near, stride * sampled)
+
+
+def choose(
+    points: Array, degrees: Array, count: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Up to `count` landmarks, and the inverse of their kernel matrix's Cholesky factor."""
+    rows, chance = draw(1 / degrees, POOL_PER_LANDMARK * count, rng)
+    pool, importance = points[rows], 1 / (degrees[rows] * chance)
+    tiles = Tiles.of(pool)
+    noise = 300 * float(np.finfo(points.dtype).eps) ** 0.95
+    factor = np.empty((count, len(pool)), points.dtype)
+    inverse = np.zeros((count, count))
+    unexplained = np.ones(len(pool))
+    pivots: list[int] = []
+    while (done := len(pivots)) < count and unexplained.max() > 2 * noise:
+        odds = np.where(unexplained > noise, unexplained * importance, 0)
+        proposed = rng.choice(len(pool), PROPOSALS, p=odds / odds.sum())
+        known, some = factor[:done, proposed], Tiles.of(pool[proposed])
+        block = (matrix(some, some) - known.T @ known).astype(np.float64)
+        kept, lower = _accept(block, noise, count - done, rng)
+        if kept:
+            new, solve = slice(done, done + len(kept)), np.linalg.inv(lower)
+            known = known[:, kept].T
+            left = matrix(Tiles.of(pool[proposed[kept]]), tiles) - known @ factor[:done]
+            np.matmul(solve.astype(points.dtype), left, out=factor[new])
+            inverse[new, :done] = -solve @ (known @ inverse[:done, :done])
+            inverse[new, new] = np.tril(solve)
+            unexplained -= np.einsum("ij,ij->j", factor[new], factor[new])
+            pivots += list(proposed[kept])
+        unexplained[proposed[kept or slice(None)]] = 0
+    return pool[pivots], inverse[: len(pivots), : len(pivots)]
+
+
+def _accept(
+    block: Array, noise: float, room: int, rng: np.random.Generator
+) -> tuple[list[int], Array]:
+    """Thin the proposals by rejection, to what drawing them one at a time would have given."""
+    bars = np.maximum(rng.random(len(block)) * block.diagonal(), noise)
+    left = block.diagonal().copy()
+    columns = np.zeros_like(block)
+    kept: list[int] = []
+    for i, bar in enumerate(bars):
+        if left[i] > bar and (k := len(kept)) < room:
+            columns[k] = (block[i] - columns[:k, i] @ columns[:k]) / np.sqrt(left[i])
+            left -= columns[k] ** 2
+            kept.append(i)
+    return kept, np.tril(columns[: len(kept), kept].T)

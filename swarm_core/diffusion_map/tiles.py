@@ -1,0 +1,194 @@
+"""Products with the Gaussian kernel, one cache-sized tile at a time.
+
+Distances are sums of squared differences, which unlike ‖x‖² + ‖y‖² − 2x·y do not cancel. Sums run
+in the points' precision within a tile, and in float64 across tiles.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from swarm_core.jit import kernel
+from swarm_core.model import Array
+
+from .simd import CUTOFF, add_to, half_to_the, load, multiply_add, repeat, store, subtract, zeros
+
+TILE = 64
+BLOCK = 16  # mirrored products take this many vectors at a time
+# Points are held in units of sigma/UNIT, in which the kernel is 2^−distance².
+UNIT = float(np.sqrt(np.log2(np.e)))
+
+
+@dataclass(frozen=True)
+class Tiles:
+    """Points in the layout that the kernels read."""
+
+    coordinates: Array  # (tile, feature, TILE); the last point is repeated to fill its tile
+    boxes: Array  # (tile, 2, feature): the lowest and highest coordinates
+    count: int
+
+    @classmethod
+    def of(cls, points: Array) -> "Tiles":
+        coordinates = _empty((-(-len(points) // TILE), points.shape[1], TILE), points.dtype)
+        boxes = np.empty((len(coordinates), 2, points.shape[1]), points.dtype)
+        _lay_out(np.require(points, requirements="CW"), coordinates, boxes)
+        return cls(coordinates, boxes, len(points))
+
+    def __getitem__(self, rows: slice) -> "Tiles":
+        """A run of points that starts and stops on the tiles' edges."""
+        tiles = slice(rows.start // TILE, rows.stop // TILE)
+        return Tiles(
+            self.coordinates[tiles], self.boxes[tiles], min(rows.stop, self.count) - rows.start
+        )
+
+    def pad(self, vectors: Array, width: int) -> Array:
+        """One row a point, in the points' precision, with zeros for the filling."""
+        padded = _empty((len(self.boxes) * TILE, width), self.boxes.dtype)
+        padded[self.count :] = padded[:, vectors.shape[1] :] = 0
+        padded[: self.count, : vectors.shape[1]] = vectors
+        return padded
+
+
+def multiply(targets: Tiles, sources: Tiles, vectors: Array) -> Array:
+    """K(targets, sources) @ vectors. No bit of a row depends on the other targets."""
+    padded = sources.pad(vectors, vectors.shape[1])
+    return _products(targets, sources, padded, padded[:0], diagonal=False)[0]
+
+
+def multiply_both_ways(
+    rows: Tiles, row_vectors: Array, columns: Tiles, column_vectors: Array
+) -> tuple[Array, Array]:
+    """K @ column_vectors and Kᵀ @ row_vectors, from one evaluation of K(rows, columns)."""
+    width = column_vectors.shape[1]
+    mirror = rows.pad(row_vectors, -(-width // BLOCK) * BLOCK)
+    return _products(rows, columns, columns.pad(column_vectors, width), mirror, diagonal=False)
+
+
+def multiply_within(points: Tiles, vectors: Array) -> Array:
+    """K(points, points) @ vectors, from one triangle."""
+    width = vectors.shape[1]
+    mirror = points.pad(vectors, -(-width // BLOCK) * BLOCK)
+    lower, upper = _products(points, points, points.pad(vectors, width), mirror, diagonal=True)
+    return lower + upper
+
+
+def matrix(rows: Tiles, columns: Tiles) -> Array:
+    """K(rows, columns) itself, in the points' precision."""
+    out = _empty((len(rows.boxes) * TILE, len(columns.boxes) * TILE), rows.boxes.dtype)
+    _fill_matrix(columns.coordinates, rows.coordinates, out)
+    return out[: rows.count, : columns.count]
+
+
+def _empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """An array that starts on a cache line: loads that straddle two cost double."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    raw = np.empty(size + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def _products(
+    rows: Tiles, columns: Tiles, vectors: Array, mirror: Array, diagonal: bool
+) -> tuple[Array, Array]:
+    width, dtype = vectors.shape[1], vectors.dtype
+    out = _empty((len(rows.boxes), width, TILE), np.float64)
+    mirror_out = _empty((len(vectors) if len(mirror) else 0, mirror.shape[1]), np.float64)
+    out[:] = mirror_out[:] = 0
+    _add_products(
+        rows.coordinates, rows.boxes, columns.coordinates, columns.boxes,
+        vectors, out, mirror, mirror_out,
+        diagonal, 1.001 * CUTOFF[8 * dtype.itemsize], _empty((TILE, TILE), dtype),
+    )  # fmt: skip
+    by_row = out.transpose(0, 2, 1).reshape(-1, width)
+    return by_row[: rows.count], mirror_out[: columns.count, :width]
+
+
+@kernel()
+def _lay_out(points: Array, coordinates: Array, boxes: Array) -> None:
+    for tile in range(len(coordinates)):
+        for feature in range(points.shape[1]):
+            low = high = points[tile * TILE, feature]
+            for lane in range(TILE):
+                value = points[min(tile * TILE + lane, len(points) - 1), feature]
+                coordinates[tile, feature, lane] = value
+                low, high = min(low, value), max(high, value)
+            boxes[tile, 0, feature], boxes[tile, 1, feature] = low, high
+
+
+@kernel(inline="always")
+def _fill_tile(rows: Array, i: int, columns: Array, j: int, out: Array, start: int) -> None:
+    """Write tile (i, j), transposed, into `out` from the offset `start`."""
+    size = rows.shape[1] * TILE
+    for column in range(TILE):
+        squares = zeros(rows, TILE)
+        for at in range(0, size, TILE):
+            other = repeat(columns, j * size + at + column, TILE)
+            difference = subtract(other, load(rows, i * size + at, TILE))
+            squares = multiply_add(difference, difference, squares)
+        store(out, start + column * out.shape[1], squares)
+    for column in range(TILE):
+        for lane in range(0, TILE, 16):
+            at = start + column * out.shape[1] + lane
+            store(out, at, half_to_the(load(out, at, 16)))
+
+
+@kernel()
+def _fill_matrix(rows: Array, columns: Array, out: Array) -> None:
+    for j in range(len(columns)):
+        for i in range(len(rows)):
+            _fill_tile(rows, i, columns, j, out, (j * out.shape[1] + i) * TILE)
+
+
+@kernel()
+def _add_products(
+    rows: Array,
+    row_boxes: Array,
+    columns: Array,
+    column_boxes: Array,
+    vectors: Array,
+    out: Array,
+    mirror: Array,
+    mirror_out: Array,
+    diagonal: bool,
+    cutoff: float,
+    tile: Array,
+) -> None:
+    width, mirror_width = vectors.shape[1], mirror.shape[1]
+    for i in range(len(rows)):
+        for j in range(i + 1 if diagonal else len(columns)):
+            separation = 0.0
+            for feature in range(rows.shape[1]):
+                below = column_boxes[j, 0, feature] - row_boxes[i, 1, feature]
+                above = row_boxes[i, 0, feature] - column_boxes[j, 1, feature]
+                gap = max(below, above, 0.0)
+                separation += gap * gap
+            if separation > cutoff:
+                continue
+            _fill_tile(rows, i, columns, j, tile, 0)
+
+            for vector in range(width):
+                sums = zeros(tile, TILE)
+                for column in range(TILE):
+                    value = repeat(vectors, (j * TILE + column) * width + vector, TILE)
+                    sums = multiply_add(load(tile, column * TILE, TILE), value, sums)
+                add_to(out, (i * width + vector) * TILE, sums)
+
+            if len(mirror) == 0 or (diagonal and i == j):
+                continue
+            for first in range(0, mirror_width, BLOCK):
+                # Four columns at once give the FMA units enough independent sums.
+                for column in range(0, TILE, 4):
+                    a = b = c = d = zeros(tile, BLOCK)
+                    for row in range(TILE):
+                        values = load(mirror, (i * TILE + row) * mirror_width + first, BLOCK)
+                        at = column * TILE + row
+                        a = multiply_add(repeat(tile, at, BLOCK), values, a)
+                        b = multiply_add(repeat(tile, at + TILE, BLOCK), values, b)
+                        c = multiply_add(repeat(tile, at + 2 * TILE, BLOCK), values, c)
+                        d = multiply_add(repeat(tile, at + 3 * TILE, BLOCK), values, d)
+                    at = (j * TILE + column) * mirror_width + first
+                    add_to(mirror_out, at, a)
+                    add_to(mirror_out, at + mirror_width, b)
+                    add_to(mirror_out, at + 2 * mirror_width, c)
+                    add_to(mirror_out, at + 3 * mirror_width, d)
