@@ -1,0 +1,1 @@
+"""Read users' measurements: time series in `series`, point clouds in `points`."""

@@ -1,0 +1,151 @@
+"""Find the regular grid that time stamps or frame numbers lie on, and put values on it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from swarm_core.errors import InputError
+from swarm_flows.readers.table import Floats
+
+JITTER = 0.25  # of a step: how far an interval may be from a whole number of steps
+STRAYS = 0.01  # share of intervals that may be further off; the track is cut at each
+PAUSE = 10  # steps: a longer interval need not be a whole number of them
+LONGEST_GAP = 1000  # steps: a longer one cuts the track instead of being filled with NaN
+_WAY_OUT = "resample it, or give --dt with --time FRAME_COLUMN or --time none"
+
+Rows = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Grid:
+    frames: bool  # whether the step counts frames rather than time
+    step: float
+    error: float  # what rounding and jitter leave open about the step
+    starts: Rows  # the rows that begin a track, other than row 0
+    gaps: Rows  # the rows that follow a gap
+    missing: Rows  # the length of each gap
+    cuts: int  # how many of the starts are cuts within a track
+
+    def place(self, values: Floats) -> list[Floats]:
+        if len(self.gaps):
+            values = np.insert(values, np.repeat(self.gaps, self.missing), np.nan)
+        inserted = np.concatenate([[0], np.cumsum(self.missing)])
+        return np.split(values, self.starts + inserted[np.searchsorted(self.gaps, self.starts)])
+
+
+def find_grid(times: Floats, starts: Rows, where: Callable[[int], str], *, frames: bool) -> Grid:
+    """The grid of finite `times`, which must rise within each track."""
+
+    def refuse(interval: int, problem: str) -> InputError:
+        before, after = times[interval : interval + 2]
+        what = "the frame" if frames else "time"
+        return InputError(
+            f"{where(interval + 1)}: {what} goes from {before:.15g} to {after:.15g}, {problem}"
+        )
+
+    intervals = np.diff(times)
+    intervals[starts - 1] = np.nan
+    for i in np.flatnonzero(intervals <= 0)[:1]:
+        raise refuse(
+            int(i),
+            "so it repeats or restarts; name a column that tells tracks apart with --track, "
+            "or sort the rows and delete duplicates",
+        )
+    if len(intervals) == len(starts):
+        raise InputError("no track has two samples; check --track, or give --track none")
+
+    if frames:
+        for i in np.flatnonzero(intervals > np.floor(intervals))[:1]:
+            raise refuse(int(i), "not by whole frames; if it is a time, name the column 'time'")
+        step = _stride(intervals)
+    else:
+        step = _usual_step(intervals)
+
+    # From here on, only the few intervals that are not one step are looked at singly.
+    single = (intervals >= (1 - JITTER) * step) & (intervals <= (1 + JITTER) * step)
+    odd = np.flatnonzero(~single & ~np.isnan(intervals))
+    lengths = intervals[odd] / step
+    steps = np.rint(lengths)
+    stray = (np.abs(lengths - steps) > JITTER) | (steps == 0)
+    short = lengths < PAUSE
+    if (stray & short).sum() > STRAYS * (single.sum() + short.sum()):
+        problem = f"which is irregular for steps of about {step:.4g}; {_WAY_OUT}"
+        raise refuse(int(odd[stray & short][0]), problem)
+
+    error = 0.0
+    if not frames:
+        if _may_be_coarsely_rounded(step, odd, steps, len(intervals) - len(starts)):
+            problem = f"and such steps recur: the stamps may be rounded too coarsely; {_WAY_OUT}"
+            raise refuse(int(odd[0]), problem)
+        if (change := _change_of_rate(intervals, single, starts, step)) is not None:
+            raise refuse(change, f"but steps average {step:.4g}; analyse each rate on its own")
+        counts = ~stray & short
+        step, error = _refine(intervals, single, intervals[odd[counts]], steps[counts], step)
+
+    cut = stray | (steps > LONGEST_GAP)
+    if steps[~cut].sum() > PAUSE * len(times) + 1_000_000:  # mostly gaps: keep memory in bounds
+        cut |= ~short
+    all_starts = np.union1d(starts, odd[cut] + 1)
+    missing = steps[~cut].astype(np.intp) - 1
+    return Grid(frames, step, error, all_starts, odd[~cut] + 1, missing, int(cut.sum()))
+
+
+def _stride(intervals: Floats) -> float:
+    """Every how many frames a sample was kept."""
+    if np.nanmin(intervals) == 1:
+        return 1.0
+    return float(max(1, np.gcd.reduce(intervals[intervals < 2**53].astype(np.int64))))
+
+
+def _usual_step(intervals: Floats) -> float:
+    """The mean of the shortest common intervals: longer ones span gaps."""
+    sample = intervals
+    if len(intervals) > 100_000:
+        sample = np.random.default_rng(0).choice(intervals, 100_000)
+    step = float(np.nanquantile(np.append(sample, np.nanmax(intervals)), 0.1, method="lower"))
+    for _ in range(2):
+        step = float(intervals.mean(where=(intervals > 0.6 * step) & (intervals < 1.45 * step)))
+    return step
+
+
+def _may_be_coarsely_rounded(step: float, odd: Rows, steps: Floats, n: int) -> bool:
+    """60 frames a second, written to 0.01 s, look like 100 a second with evenly spread gaps."""
+    doubles = odd[steps == 2]
+    if len(doubles) < max(20, 0.15 * n) or abs(np.log10(step) - np.rint(np.log10(step))) > 1e-3:
+        return False
+    low, high = np.quantile(doubles[10:] - doubles[:-10], [0.1, 0.9])
+    return bool(high - low <= 1 and len(doubles) > 0.9 * len(odd))
+
+
+def _change_of_rate(
+    intervals: Floats, single: NDArray[Any], starts: Rows, step: float
+) -> int | None:
+    """An interval in a stretch that keeps another pace. Jitter and rounding average out."""
+    edges = np.union1d(np.arange(0, len(intervals), 256), starts[starts < len(intervals)])
+    edges = np.append(edges, len(intervals))
+    counts = np.diff(np.searchsorted(np.flatnonzero(single), edges))
+    drift = np.add.reduceat(np.where(single, intervals, 0), edges[:-1]) / step - counts
+    off = np.flatnonzero(np.abs(drift) > 0.02 * counts + JITTER * np.sqrt(counts))
+    if not len(off):
+        return None
+    edge = edges[off[np.argmax(np.abs(drift[off]))]]
+    return int(edge + np.argmax(single[edge:]))
+
+
+def _refine(
+    intervals: Floats, single: NDArray[Any], spans: Floats, steps: Floats, step: float
+) -> tuple[float, float]:
+    """The step from all intervals: the simplest value, or rate, that its error allows."""
+    total = single.sum() + steps.sum()
+    step = float((intervals.sum(where=single) + spans.sum()) / total)
+    spread = intervals.max(where=single, initial=step) - intervals.min(where=single, initial=step)
+    runs = 1 + len(intervals) - single.sum() - len(spans)  # errors cancel within a run
+    error = float(max(spread * np.sqrt(runs) / total, 1e-10 * step))
+    for digits in range(1, 12):
+        for simple in (float(f"{step:.{digits}g}"), 1 / float(f"{1 / step:.{digits}g}")):
+            if abs(simple - step) <= error:
+                return simple, error
+    return step, error
