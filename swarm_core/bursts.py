@@ -1,0 +1,46 @@
+"""Short bursts of the model from the states that were lifted in one bin."""
+
+import numpy as np
+
+from swarm_core.coordinate import Coordinate
+from swarm_core.grid import Grid
+from swarm_core.increments import MOMENTS, lag_ladder, tally
+from swarm_core.model import Array, State, replicas, take
+
+BATCH = 4_096
+
+
+def choose_lags(memory: float) -> list[int]:
+    """Up to 200 steps: fewer where q has forgotten by then, more where it has hardly moved."""
+    return lag_ladder(max(min(8 * memory, 200), 20, memory / 4))
+
+
+def run_bursts(
+    coordinate: Coordinate,
+    lifted: State,
+    filled: Array,
+    bursts: int,
+    lags: Array,
+    grid: Grid,
+    rng: np.random.Generator,
+) -> dict[str, Array]:
+    """Tallies over (population, lag) of `bursts` bursts for each population that `filled` the bin.
+
+    `lifted` holds equally many states of each population in turn.
+    """
+    groups = grid.groups
+    moments = np.zeros((len(lags), len(filled), len(MOMENTS)))
+    transitions = np.zeros((len(lags), len(filled), groups[-1] + 1))
+    each = replicas(lifted) // len(filled)
+    present = np.flatnonzero(filled).astype(np.int32)
+    total = len(present) * bursts
+    for first in range(0, total, BATCH):
+        rank, burst = np.divmod(np.arange(first, min(first + BATCH, total)), bursts)
+        population = present[rank]
+        state = take(lifted, population * each + burst % each)
+        start = coordinate.value(state).copy()
+        _, ends = coordinate.trace(state, lags, rng)
+        for k, end in enumerate(ends):
+            tally(start, end, population, grid.locate(end), groups, moments[k], transitions[k])
+    tallies = {name: moments[..., k].T for k, name in enumerate(MOMENTS)}
+    return tallies | {"transitions": transitions.swapaxes(0, 1)}

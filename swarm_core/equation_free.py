@@ -1,0 +1,108 @@
+"""The steps of the equation-free analysis of one model, each a function of its seed and place.
+
+survey -> one population at a time -> one bin at a time -> reduce
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from swarm_core.bursts import choose_lags, run_bursts
+from swarm_core.coordinate import Coordinate
+from swarm_core.grid import Grid
+from swarm_core.model import Array, State
+from swarm_core.reduction.coarse import judged, reduce_tallies
+from swarm_core.reduction.jackknife import Tallies, interval_factor
+from swarm_core.reduction.variables import Axes
+from swarm_core.reduction.verdict import Advice
+from swarm_core.sampling.effort import Effort
+from swarm_core.sampling.sampler import sample_population
+from swarm_core.sampling.settling import REPLICAS, Unsettled
+from swarm_core.sampling.survey import Plan, survey
+from swarm_core.streams import stream
+
+ADVICE = Advice(
+    more_data="Raise coarse.steps, coarse.walkers or coarse.bursts.",
+    longer_lags="Try longer coarse.lags.",
+    shorter_lags="Use shorter coarse.lags or a smaller dt.",
+    other_variable='Try another coarse.variable, such as "diffusion_map".',
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What all the points of a study share."""
+
+    grid: Grid
+    lags: tuple[int, ...]
+    bursts: int  # for each bin and population
+    kept: int  # states for each bin and population
+
+
+def lay_out(plans: Sequence[Plan | Unsettled], effort: Effort) -> Layout:
+    settled = [plan for plan in plans if isinstance(plan, Plan)]
+    extents = np.array([plan.extent for plan in settled or plans])
+    low, high = effort.range or (float(extents.min()), float(extents.max()))
+    lattices = [plan.lattice for plan in settled]
+    finest = None if None in lattices else min(filter(None, lattices), default=None)
+    if effort.bins:
+        grid = Grid(low, high, effort.bins)
+    else:
+        grid = Grid.covering(low, high, finest)
+        if effort.range and not finest:
+            grid = Grid(low, high, round((high - low) / grid.width))
+    lags = effort.lags or choose_lags(max((plan.memory for plan in settled), default=1))
+    bursts = effort.bursts_per_population(grid.bins)
+    return Layout(grid, tuple(lags), bursts, effort.kept(grid.bins))
+
+
+@dataclass(frozen=True)
+class Analysis:
+    coordinate: Coordinate
+    effort: Effort
+    seed: int
+    point: int = 0
+
+    def survey(self) -> Plan | Unsettled:
+        return survey(self.coordinate, self.effort, stream(self.seed, "survey", self.point))
+
+    def sample(self, plan: Plan, layout: Layout, population: int) -> tuple[dict[str, Array], State]:
+        rng = stream(self.seed, "population", self.point, population)
+        passage = self.effort.passage
+        return sample_population(self.coordinate, plan, layout.grid, passage, layout.kept, rng)
+
+    def burst(self, layout: Layout, bin_: int, lifted: State, filled: Array) -> dict[str, Array]:
+        rng = stream(self.seed, "bursts", self.point, bin_)
+        lags = np.array(layout.lags)
+        return run_bursts(self.coordinate, lifted, filled, layout.bursts, lags, layout.grid, rng)
+
+    def axes(self, layout: Layout) -> Axes:
+        q = self.coordinate
+        return Axes(layout.grid, np.array(layout.lags), q.model.dt, q.name, *q.label)
+
+    def reduce(self, plan: Plan, layout: Layout, tallies: Tallies) -> xr.Dataset:
+        axes = self.axes(layout)
+        return reduce_tallies(tallies, axes, ADVICE, interval=plan.interval, memory=plan.memory)
+
+    def explain(self, plan: Unsettled, layout: Layout) -> xr.Dataset:
+        """The result of a model that never settles: at most an escape time."""
+        axes = self.axes(layout)
+        if plan.escape_steps is None:
+            text = (
+                f"Not converged: {axes.name} is still spreading after {plan.steps:,} steps, so "
+                "there is no free energy. Choose a variable that is confined or, if this one is "
+                f"merely slow, set coarse.steps above {4 * plan.steps:,}."
+            )
+            return judged(axes, {}, False, False, [text])
+        values = {
+            "escape_time": plan.escape_steps * axes.dt,
+            "escape_time_stderr": plan.escape_steps_stderr * axes.dt,
+            "interval_factor": interval_factor(REPLICAS),
+        }
+        text = (
+            f"The system escapes for good after a mean time of {values['escape_time']:.3g}, before "
+            f"{axes.name} has settled (under 100 relaxation times), so there is no free energy."
+        )
+        return judged(axes, values, False, False, [text])

@@ -1,0 +1,1 @@
+"""Turn tallies, of bursts or of recorded series, into estimates with standard errors."""

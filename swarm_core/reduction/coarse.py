@@ -1,0 +1,158 @@
+"""Reduce tallies to the coarse result."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from swarm_core.model import Array
+from swarm_core.reduction import statics as static
+from swarm_core.reduction import verdict
+from swarm_core.reduction.coefficients import Moments, best_coefficients
+from swarm_core.reduction.jackknife import (
+    Tallies,
+    interval_factor,
+    leave_one_out,
+    weighted_mean,
+    widely_seen,
+)
+from swarm_core.reduction.relaxation import Relaxation, solve_relaxation
+from swarm_core.reduction.variables import Axes, assemble, with_stderr
+from swarm_core.reduction.verdict import Advice, Finding
+
+Part = tuple[dict[str, Array], dict[str, Any]]  # estimates as replicates, and plain facts
+
+
+@np.errstate(all="ignore")  # an empty bin is 0/0, and NaN is what it should give
+def reduce_tallies(
+    tallies: Tallies,
+    axes: Axes,
+    advice: Advice,
+    *,
+    interval: int = 1,
+    memory: float = np.nan,
+    doubt: str | None = None,
+) -> xr.Dataset:
+    """Each tally has the independent population, or block of a series, as its first axis.
+
+    `interval` is the steps between entries of the flux, `memory` a rough relaxation time in
+    steps, and `doubt` a reason that the caller has to call the sampling unconverged.
+    """
+    grid, dt = axes.grid, axes.dt
+    statics = static.solve_statics(tallies, interval)
+    probability = statics.probability
+    seen = widely_seen(tallies["occupancy"].sum(axis=(1, 2)))[1:-1]
+    energy = static.anchored(np.where(seen, static.energy_of(probability[:, 1:-1]), np.nan))
+    moments = Moments(tallies, axes.lags, probability, grid)
+    transitions = tallies["transitions"].swapaxes(0, 1)
+    flux = np.stack(
+        [static.group_flux(leave_one_out(by), probability, grid) for by in transitions], 1
+    )
+    relaxation = solve_relaxation(flux, axes.lags)
+
+    estimates = {
+        "probability_outside": probability[:, 0] + probability[:, -1],
+        "passage_time": statics.passage * dt,
+        "escape_time": statics.escape * dt,
+    }
+    facts: dict[str, Any] = {"interval_factor": interval_factor(len(tallies["count"]))}
+    sampling = verdict.judge_sampling(statics, energy, advice)
+    if doubt and not sampling.fatal:
+        sampling = Finding(False, f"Not converged: {doubt}. {advice.more_data}")
+    timescale = memory if relaxation.choice is None else relaxation.by_lag[0, relaxation.choice]
+    escape = verdict.judge_escape(statics.escape[0] * dt, timescale * dt)
+    parts = [_coefficients(moments, dt)]
+    if statics.unjoined <= verdict.MOST_UNJOINED:
+        parts.append(_kinetics(relaxation, axes))
+    else:
+        estimates.clear()
+    if not (sampling.fatal or (escape and escape.fatal)):
+        parts.append(_energies(energy, moments, flux, probability, axes))
+    for more_estimates, more_facts in parts:
+        estimates |= more_estimates
+        facts |= more_facts
+
+    coordinate = verdict.judge_coordinate(axes.name, relaxation, axes.lags, advice)
+    if escape and escape.fatal:
+        sampling = replace(escape, passed=False)
+        escape = None
+    values = with_stderr(estimates) | facts
+    lines = [finding.text for finding in (sampling, coordinate, escape) if finding]
+    if "drift" not in values:
+        lines.append(f"No single drift or diffusion: q relaxes within a lag. {advice.shorter_lags}")
+    if tallies["dwell"].any() and np.isnan(values.get("passage_time", np.nan)).any():
+        lines.append(f"Too few passages were seen to time them. {advice.more_data}")
+    if (outside := values.get("probability_outside", 0)) > 0.01:
+        lines.append(f"{outside:.0%} of the probability lies outside the range.")
+    return judged(axes, values, sampling.passed, coordinate.passed, lines)
+
+
+def judged(
+    axes: Axes, values: dict[str, Any], converged: bool, good: bool, lines: Sequence[str]
+) -> xr.Dataset:
+    text = np.array("\n".join(lines), dtype=object)
+    return assemble(
+        axes, values | {"converged": converged, "good_coordinate": good, "verdict": text}
+    )
+
+
+def _coefficients(moments: Moments, dt: float) -> Part:
+    drift, diffusion = moments.drift_by_lag() / dt, moments.diffusion_by_lag() / dt
+    estimates = {
+        "drift_by_lag": drift,
+        "diffusion_by_lag": diffusion,
+        "drift_slope_by_lag": moments.slope(drift),
+        "mean_diffusion_by_lag": weighted_mean(diffusion, moments.weight[:, None]),
+    }
+    facts: dict[str, Any] = {"count": moments.count}
+    if best := best_coefficients(moments):
+        estimates |= {
+            "drift": best.drift / dt,
+            "diffusion": np.where(best.diffusion[0] > 0, best.diffusion / dt, np.nan),
+            "noise": best.noise,
+        }
+        facts["drift_lags"] = np.array(best.lags, dtype=float)
+    return estimates, facts
+
+
+def _kinetics(relaxation: Relaxation, axes: Axes) -> Part:
+    estimates = {
+        "relaxation_time_by_lag": relaxation.by_lag * axes.dt,
+        "slow_mode_correlation": relaxation.correlation,
+    }
+    if relaxation.choice is None:
+        return estimates, {}
+    estimates["relaxation_time"] = relaxation.by_lag[:, relaxation.choice] * axes.dt
+    estimates["slow_mode_amplitude"] = verdict.slow_amplitude(relaxation, axes.lags)
+    ends = np.concatenate([[0.0], axes.lags])[relaxation.choice : relaxation.choice + 2]
+    return estimates, {"relaxation_lags": ends}
+
+
+def _energies(energy: Array, moments: Moments, flux: Array, probability: Array, axes: Axes) -> Part:
+    """The two cross-checks are each given at the lag where they come closest to `energy`."""
+    drift, diffusion = moments.drift_by_lag(), moments.diffusion_by_lag()
+    lags = range(len(axes.lags))
+    candidates = {
+        "fokker_planck": [
+            static.fokker_planck_energy(drift[:, k], diffusion[:, k], moments.weight[0], axes.grid)
+            for k in lags
+        ],
+        "transitions": [static.transition_energy(flux[:, k], probability, axes.grid) for k in lags],
+    }
+    estimates: dict[str, Array] = {"free_energy": energy}
+    facts: dict[str, Any] = {}
+    for name, by_lag in candidates.items():
+        profiles = np.array([static.anchored(by) for by in by_lag])
+        profiles[..., np.isnan(energy[0])] = np.nan
+        misfit = static.misfit(profiles[:, 0], energy[0])
+        # A lag that loses a well, or the barrier between two, must not win by what it lacks.
+        covered = np.isfinite(profiles[:, 0]).sum(axis=-1)
+        eligible = np.isfinite(misfit) & (covered >= 0.9 * covered.max())
+        facts[f"{name}_misfit"] = misfit
+        if eligible.any():
+            closest = np.where(eligible, misfit, np.inf).argmin()
+            estimates[f"free_energy_{name}"] = static.anchored(profiles[closest])
+            facts[f"{name}_lag"] = float(axes.lags[closest])
+    return estimates, facts

@@ -1,0 +1,120 @@
+"""Probabilities, free energies and the rates of rare events, from the populations' tallies."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from swarm_core.grid import Grid
+from swarm_core.markov import quasi_stationary, stationary
+from swarm_core.model import Array
+from swarm_core.reduction.jackknife import (
+    Tallies,
+    each_replicate,
+    leave_one_out,
+    stderr,
+    weighted_mean,
+    widely_seen,
+)
+
+COMPARED_DEPTH = 4.0  # kT; free energies are compared where they are lower than this
+WIDEST_GAP = 3  # empty bins that Eq. 7 may integrate across
+
+
+@dataclass(frozen=True)
+class Statics:
+    """Each array has replicates first. Times are in steps."""
+
+    probability: Array  # over all bins, the overflow bins too
+    halves: tuple[Array, Array]  # the same from each half of the sampling
+    unjoined: float  # the weight in cells that no flux joins to the rest
+    passage: Array
+    escape: Array
+
+
+def solve_statics(tallies: Tallies, interval: int) -> Statics:
+    flux = leave_one_out(np.concatenate([tallies["flux"], tallies["escape_flux"][..., None]], -1))
+    occupancy = leave_one_out(tallies["occupancy"])
+    whole = flux.sum(axis=1)
+    held = whole.sum(axis=-1)
+    share = each_replicate(quasi_stationary, whole)
+    scale = np.where(held > 0, share / held, 0)
+
+    def total(name: str) -> Array:
+        return np.asarray(np.einsum("rc,rhc...->r...", scale, leave_one_out(tallies[name])))
+
+    first, second = (
+        _mix(each_replicate(quasi_stationary, flux[:, half]), occupancy[:, half]) for half in (0, 1)
+    )
+    passed = widely_seen(tallies["arrivals"].sum(axis=(1, 2)))
+    escaped = widely_seen(tallies["escape_flux"].sum(axis=(1, 2)))
+    return Statics(
+        probability=_mix(share, occupancy.sum(axis=1)),
+        halves=(first, second),
+        unjoined=float(held[0, share[0] == 0].sum() / held[0].sum()),
+        passage=np.where(passed, total("dwell") / total("arrivals"), np.nan),
+        escape=np.where(escaped, interval / total("escape_flux"), np.nan),
+    )
+
+
+def _mix(share: Array, occupancy: Array) -> Array:
+    within = np.nan_to_num(occupancy / occupancy.sum(axis=-1, keepdims=True))
+    return np.asarray(np.einsum("rc,rcb->rb", share, within))
+
+
+def energy_of(probability: Array) -> Array:
+    return -np.log(np.where(probability > 0, probability, np.nan))
+
+
+def anchored(energy: Array) -> Array:
+    """Zero, in every replicate, in the bin that is lowest in the whole of the data."""
+    usable = np.isfinite(energy).all(axis=0)
+    lowest = np.where(usable, energy[0], np.inf).argmin()
+    return np.where(usable, energy - energy[:, lowest, None], np.nan)
+
+
+def misfit(energy: Array, reference: Array) -> Array:
+    """The RMS difference over the last axis where the reference is low, less the mean offset."""
+    low = reference < COMPARED_DEPTH
+    difference = energy - reference
+    offset = weighted_mean(difference, low)[..., None]
+    return np.sqrt(weighted_mean((difference - offset) ** 2, low))
+
+
+def drift_between_halves(statics: Statics, energy: Array) -> float:
+    """How far, in kT RMS, the halves' free energies differ beyond twice their sampling error."""
+    first, second = (energy_of(half[:, 1:-1]) for half in statics.halves)
+    low = energy < COMPARED_DEPTH
+    difference = first - second
+    difference -= weighted_mean(difference, low)[:, None]
+    excess = weighted_mean(difference[0] ** 2 - 4 * stderr(difference) ** 2, low)
+    return float(np.sqrt(max(excess, 0)))
+
+
+def fokker_planck_energy(drift: Array, diffusion: Array, probability: Array, grid: Grid) -> Array:
+    """Eq. 7 for (replicate, bin) arrays, on the unbroken stretch around the likeliest bin."""
+    energy = np.full(drift.shape, np.nan)
+    known = np.flatnonzero((np.isfinite(drift) & (diffusion > 0)).all(axis=0))
+    if len(known):
+        stretches = np.split(known, np.flatnonzero(np.diff(known) > WIDEST_GAP + 1) + 1)
+        bins = max(stretches, key=lambda stretch: probability[stretch].sum())
+        slope = drift[:, bins] / diffusion[:, bins]
+        pieces = (slope[:, 1:] + slope[:, :-1]) / 2 * np.diff(bins) * grid.width
+        energy[:, bins] = np.log(diffusion[:, bins]) - np.pad(pieces, [(0, 0), (1, 0)]).cumsum(-1)
+    return energy
+
+
+def grouped(values: Array, grid: Grid, axis: int = -1) -> Array:
+    starts = np.flatnonzero(np.diff(grid.groups, prepend=-1))
+    return np.add.reduceat(values, starts, axis=axis)
+
+
+def group_flux(transitions: Array, probability: Array, grid: Grid) -> Array:
+    """The joint probability of starting in one group of bins and ending in another."""
+    count = transitions.sum(axis=-1)
+    return grouped(transitions * np.where(count > 0, probability / count, 0)[..., None], grid, -2)
+
+
+def transition_energy(flux: Array, probability: Array, grid: Grid) -> Array:
+    """From the stationary vector of the transitions; within a group, bins keep their shares."""
+    within = probability / grouped(probability, grid)[:, grid.groups]
+    return energy_of(each_replicate(stationary, flux)[:, grid.groups] * within)[:, 1:-1]

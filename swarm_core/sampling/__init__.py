@@ -1,0 +1,1 @@
+"""Fill the bins along q with weighted walkers, with no long run."""

@@ -1,0 +1,113 @@
+"""Plain runs from the model's own start, to learn the scales of q and whether it settles."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from swarm_core.coordinate import Coordinate
+from swarm_core.errors import InputError
+from swarm_core.grid import Lattice
+from swarm_core.model import Array, State, take
+
+REPLICAS = 256
+FRAMES = 64
+SHORTEST, LONGEST = 1_024, 131_072
+# How much the squared displacement grows when the lag is made four times as long.
+LEVEL, DIFFUSING, RUNNING = 1.1, 3.3, 8.0
+
+
+@dataclass(frozen=True)
+class Settled:
+    state: State
+    home: tuple[float, float]  # where plain runs stay
+    spread: float  # the standard deviation within a well
+    memory: float  # steps for which q remembers where in its well it was
+    burn_in: int
+    lattice: Lattice | None
+
+
+@dataclass(frozen=True)
+class Unsettled:
+    """q runs away, after `escape_steps` on average, or (None) is still spreading."""
+
+    extent: tuple[float, float]
+    steps: int
+    escape_steps: float | None = None
+    escape_steps_stderr: float = 0.0
+
+
+def settle(coordinate: Coordinate, longest: int, rng: np.random.Generator) -> Settled | Unsettled:
+    """Double the length of the runs until their displacement stops growing with the lag."""
+    state = coordinate.model.initial(REPLICAS, rng)
+    times, frames = [np.zeros(1, dtype=int)], [coordinate.value(state)[None]]
+    variogram: dict[int, float] = {}
+    stride = 1
+    while True:
+        at = stride * np.arange(1, FRAMES + 1)
+        state, q = coordinate.trace(state, at, rng)
+        times.append(times[-1][-1] + at)
+        frames.append(q)
+        moved = {lag: _mean_displacement(q, lag) for lag in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)}
+        # Medians, so that a few replicas that escape or change wells do not set the scale.
+        variogram |= {lag * stride: float(np.median(by)) ** 2 for lag, by in moved.items()}
+        near, far = variogram[8 * stride], variogram[32 * stride]
+        level = 0 < far <= LEVEL * near and np.isfinite(far)
+        if (level and at[-1] >= SHORTEST) or at[-1] >= longest:
+            break
+        stride *= 2
+
+    time, history = np.concatenate(times), np.concatenate(frames)
+    if far == 0:
+        raise InputError(f"{coordinate.name} hardly changes in {time[-1]:,} steps of the model")
+    if not far < RUNNING * near:
+        return _escape(time, history)
+    if far > DIFFUSING * near:
+        return Unsettled(_bulk(q), int(time[-1]))
+
+    calm = moved[32] <= 5 * np.sqrt(far)
+    low, high = _bulk(q[:, calm])
+    at_home = (history >= low) & (history <= high)
+    arrived = at_home.mean(axis=1) >= 0.8 * at_home[-FRAMES:].mean()
+    memory = _memory(variogram, far)
+    return Settled(
+        state=take(state, np.flatnonzero(at_home[-1])),
+        home=(low, high),
+        spread=float(np.sqrt(np.pi * far) / 2),
+        memory=memory,
+        burn_in=int(max(2 * time[arrived.argmax()], 4 * memory, 100)),
+        lattice=Lattice.of(q[:, calm].ravel()),
+    )
+
+
+def _mean_displacement(q: Array, lag: int) -> Array:
+    return np.nan_to_num(np.abs(q[lag:] - q[:-lag]).mean(axis=0), nan=np.inf, posinf=np.inf)
+
+
+def _bulk(q: Array) -> tuple[float, float]:
+    low, high = np.nanquantile(q, [0.01, 0.99])
+    return float(low), float(high)
+
+
+def _memory(variogram: dict[int, float], plateau: float) -> float:
+    """From the lag at which the correlation has fallen for good to a quarter."""
+    lags = np.array([0, *sorted(variogram)])
+    correlation = 1 - np.array([variogram.get(lag, 0.0) for lag in lags]) / plateau
+    last = np.flatnonzero(correlation > 0.25)[-1]
+    crossing = np.interp(0.25, correlation[[last + 1, last]], lags[[last + 1, last]])
+    return max(float(crossing / np.log(4)), 1.0)
+
+
+def _escape(time: Array, history: Array) -> Unsettled:
+    """Time the first passage beyond the distance from which replicas still come halfway back."""
+    start = float(np.nanmedian(history[:FRAMES]))
+    distance = np.nan_to_num(np.abs(history - start), nan=np.inf)
+    nearest_later = np.minimum.accumulate(distance[::-1])[::-1]
+    returned = np.where((nearest_later < distance / 2) & np.isfinite(distance), distance, 0.0)
+    reach = float(max(np.quantile(returned.max(axis=0), 0.99), np.quantile(distance[1], 0.99)))
+    beyond = distance > reach
+    escaped = beyond.any(axis=0)
+    lifetime = np.where(escaped, time[beyond.argmax(axis=0)], time[-1])
+    mean = float(lifetime.sum() / escaped.sum())
+    stderr = float(np.std(lifetime - mean * escaped, ddof=1) * np.sqrt(REPLICAS) / escaped.sum())
+    inside = history[~beyond]
+    return Unsettled((float(inside.min()), float(inside.max())), int(time[-1]), mean, stderr)

@@ -1,0 +1,97 @@
+"""Models with known answers, and the analysis run in one process with no store."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from swarm_core.coordinate import Observable
+from swarm_core.equation_free import Analysis, lay_out
+from swarm_core.model import join, take
+from swarm_core.sampling.effort import Effort
+from swarm_core.sampling.settling import Unsettled
+
+CASES = {
+    case["p_inf"]: case
+    for case in json.loads(Path(__file__).with_name("stick_slip_reference.json").read_text())[
+        "cases"
+    ]
+}
+STICK_AND_SLIP = ((-np.inf, 0.0), (0.5, np.inf))
+
+
+@dataclass
+class OrnsteinUhlenbeck:
+    """dx = -rate x dt + sqrt(2 diffusion) dW, stepped exactly."""
+
+    rate: float = 1.0
+    diffusion: float = 0.5
+    dt: float = 0.02
+
+    def initial(self, n, rng):
+        return {"x": np.zeros(n)}
+
+    def step(self, state, rng):
+        decay = np.exp(-self.rate * self.dt)
+        kick = np.sqrt(self.diffusion / self.rate * (1 - decay**2))
+        return {"x": decay * state["x"] + kick * rng.standard_normal(len(state["x"]))}
+
+    def observe(self, state):
+        return state
+
+
+@dataclass
+class HiddenSlowVariable:
+    """x follows a slow y that it half hides."""
+
+    dt: float = 0.1
+
+    def initial(self, n, rng):
+        return {"x": np.zeros(n), "y": np.zeros(n)}
+
+    def step(self, state, rng):
+        x, y = state["x"], state["y"]
+        fast, slow = np.sqrt(self.dt) * rng.standard_normal((2, len(x)))
+        return {
+            "x": x + (y - x) * self.dt + np.sqrt(2) * fast,
+            "y": y - 0.01 * y * self.dt + np.sqrt(0.02) * slow,
+        }
+
+    def observe(self, state):
+        return state
+
+
+def analyse(model, variable, seed=1, **effort):
+    coordinate = Observable(model, variable) if isinstance(variable, str) else variable
+    analysis = Analysis(coordinate, Effort(**effort), seed)
+    plan = analysis.survey()
+    layout = lay_out([plan], analysis.effort)
+    if isinstance(plan, Unsettled):
+        return analysis.explain(plan, layout)
+    populations = [analysis.sample(plan, layout, k) for k in range(analysis.effort.populations)]
+    tallies = {name: np.stack([one[name] for one, _ in populations]) for name in populations[0][0]}
+    filled = tallies["occupancy"].sum(axis=(1, 2)) > 0
+    bursts = []
+    for bin_ in range(layout.grid.bins + 2):
+        rows = bin_ * layout.kept + np.arange(layout.kept)
+        lifted = join([take(states, rows) for _, states in populations])
+        bursts.append(analysis.burst(layout, bin_, lifted, filled[:, bin_]))
+    tallies |= {name: np.stack([one[name] for one in bursts], axis=2) for name in bursts[0]}
+    return analysis.reduce(plan, layout, tallies).assign_attrs(plan=repr(plan))
+
+
+def rms_error(energy, q, truth):
+    """In kT, where the truth is below 4 kT, after removing the mean offset."""
+    q, truth = np.asarray(q), np.asarray(truth)
+    low = (truth < 4) & (q >= energy.q.min().item() - 1e-6) & (q <= energy.q.max().item() + 1e-6)
+    return np.std(energy.sel(q=q[low], method="nearest", tolerance=1e-6).values - truth[low])
+
+
+def reference_error(energy, p_inf):
+    reference = CASES[p_inf]["free_energy"]
+    return rms_error(energy, reference["R"], reference["value"])
+
+
+def reference_value(p_inf, name):
+    return CASES[p_inf]["statistics"][name]["value"]
