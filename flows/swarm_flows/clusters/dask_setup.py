@@ -52,7 +52,8 @@ class PromptWorker(Worker):
         pass
 
     async def close(self, *args: Any, **kwargs: Any) -> Any:
-        return await super().close(*args, **kwargs | {"executor_wait": False})
+        kwargs["executor_wait"] = False
+        return await super().close(*args, **kwargs)
 
 
 def scheduler_options(dashboard: bool) -> dict[str, Any]:

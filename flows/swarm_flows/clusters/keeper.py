@@ -1,21 +1,20 @@
 """Keep a run's worker jobs at strength, and find out why when that cannot be done."""
 
-import os
 import re
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
-from types import TracebackType
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
 
 from dask.utils import key_split
 from distributed import Client
 
 from swarm_core.errors import SwarmError
-from swarm_flows.clusters.jobqueue import JobCluster, WorkerJob
+from swarm_flows.clusters.jobqueue import WorkerJob
 from swarm_flows.clusters.losses import Losses, keeps_killing, tail
 from swarm_flows.clusters.profiles import SlurmProfile
-from swarm_flows.clusters.sbatch import slurm
+from swarm_flows.clusters.sbatch import RunFolder, slurm
 
 # SLURM's controller is shared: ask often only just after something has changed.
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
@@ -32,18 +31,18 @@ class Keeper:
 
     def __init__(
         self,
-        cluster: JobCluster,
+        cluster: Any,
         client: Client,
         profile: SlurmProfile,
-        job_name: str,
+        run: RunFolder,
         notify: Callable[[str], None],
     ) -> None:
-        self._cluster, self._client, self._profile = cluster, client, profile
-        self._job_name, self._notify = job_name, notify
+        self._cluster = cluster
+        self._client, self._profile = client, profile
+        self._run, self._notify = run, notify
         self._changed = threading.Event()
         self._losses = Losses(self._changed.set)
-        self._thread = threading.Thread(target=self._keep, name="slurm-keeper", daemon=True)
-        self._stopping = threading.Event()
+        self._stopping: threading.Event = cluster.stopping
         self._failure: Exception | None = None
         self._jobs: dict[str, WorkerJob] = {}
         self._running_since: dict[str, float] = {}
@@ -52,29 +51,34 @@ class Keeper:
         self._pools_joined = 0
         self._last_answer = time.monotonic()
         self._last_status = ""
-        cluster.scheduler.add_plugin(self._losses)
+        self._cluster.scheduler.add_plugin(self._losses)
 
-    def start(self) -> None:
-        self._replace([])
-        self._thread.start()
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        # Even the first jobs are sent by the thread, where no signal can lose track of one.
+        thread = threading.Thread(target=self._keep, name="slurm-keeper", daemon=True)
+        thread.start()
+        try:
+            while thread.is_alive() and not self._jobs:
+                time.sleep(0.01)
+            self.check()
+            yield
+        except Exception:
+            self.check()  # the cause of whatever a closed client raised
+            raise
+        finally:
+            self._stopping.set()
+            self._changed.set()
+            thread.join()
 
     def check(self) -> None:
         if self._failure:
-            raise self._failure
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
-    ) -> None:
-        self._stopping.set()
-        self._changed.set()
-        if self._thread.is_alive():
-            self._thread.join(timeout=5)
-        if self._failure and isinstance(error, Exception) and error is not self._failure:
-            raise self._failure from None  # the cause of whatever the closed client raised
+            raise self._failure from None
 
     def _keep(self) -> None:
         pause = 0.0
         try:
+            self._replace([])
             while not self._stopping.wait(_SHORTEST_PAUSE):
                 changed = self._changed.wait(pause)
                 self._changed.clear()
@@ -107,13 +111,13 @@ class Keeper:
         if culprit := self._losses.culprit:
             raise SwarmError(keeps_killing(culprit, _last_words(self._jobs[culprit.pool])))
         self._report(len(connected), reasons)
-        if ended and not self._stopping.is_set():
+        if ended:
             self._replace(ended)
         return bool(ended)
 
     def _ask_slurm(self) -> dict[str, tuple[str, str]] | None:
         """Each job's state and the reason for it, or None while the controller is away."""
-        selection = ["--all", "--states=all", f"--user={os.getuid()}", f"--name={self._job_name}"]
+        selection = ["--all", "--states=all", *self._run.selection]
         try:
             listing = slurm("squeue", "--noheader", "--format=%i|%T|%r", *selection)
         except SwarmError:
@@ -125,12 +129,13 @@ class Keeper:
         return {job_id: (state, reason) for job_id, state, reason in rows}
 
     def _replace(self, ended: list[str]) -> None:
-        self._jobs = self._cluster.sync(self._cluster.replace, ended, self._profile.jobs)
-        refusals = [job.refusal for job in self._jobs.values() if job.refusal]
+        jobs = self._cluster.sync(self._cluster.replace, ended, self._profile.jobs)
+        refusals = [job.refusal for job in jobs.values() if job.refusal]
         self._refused_rounds = self._refused_rounds + 1 if refusals else 0
         # In mid-run a refusal may be a passing one.
         if self._refused_rounds >= (_ATTEMPTS if self._losses.joined else 1):
             raise SwarmError(f"could not submit a worker job: {refusals[0]}")
+        self._jobs = jobs
 
     def _examine(self, job: WorkerJob, state: str) -> None:
         """Decide whether a job's end is just a loss or the sign of a fault."""
@@ -169,9 +174,11 @@ class Keeper:
             )
 
     def _report(self, working: int, reasons: list[str]) -> None:
-        for reason in filter(_NEVER_STARTS.search, reasons):
+        hopeless = next(filter(_NEVER_STARTS.search, reasons), None)
+        # With a list of partitions, the reason may hold for only one of them.
+        if hopeless and "," not in (self._profile.queue or ""):
             raise SwarmError(
-                f"SLURM will never start the worker jobs ({reason}); "
+                f"SLURM will never start the worker jobs ({hopeless}); "
                 "ask for less in the profile, or choose another queue"
             )
         status = f"{working} of {self._profile.jobs} worker jobs connected"

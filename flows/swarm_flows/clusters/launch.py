@@ -25,13 +25,14 @@ def open_cluster(
     lines for the user, possibly from another thread. In the main thread, Ctrl-C, SIGTERM and
     SIGHUP raise `signals.Interrupted`, a KeyboardInterrupt.
     """
-    with interruptible() as stack:
+    with interruptible() as (stack, check_signals):
         stack.enter_context(quiet())
         if isinstance(profile, LocalProfile):
-            yield start_local(stack, profile, holds_gil=holds_gil, notify=notify)
+            session = start_local(stack, profile, holds_gil=holds_gil, notify=notify)
         elif isinstance(profile, SchedulerProfile):
-            yield connect(stack, profile, notify)
+            session = connect(stack, profile, notify)
         else:
             from swarm_flows.clusters.slurm import start_slurm
 
-            yield start_slurm(stack, profile, logs=logs, notify=notify)
+            session = start_slurm(stack, profile, logs=logs, notify=notify)
+        yield Session(session.client, check_signals, session.check)

@@ -3,10 +3,10 @@
 import os
 import subprocess
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
+from typing import Any
 
 from distributed import Client, LocalCluster, Status
 from threadpoolctl import threadpool_limits
@@ -23,12 +23,15 @@ from swarm_flows.clusters.ticket import Credentials, Ticket
 def start_local(
     stack: ExitStack, profile: LocalProfile, *, holds_gil: bool, notify: Callable[[str], None]
 ) -> Session:
-    """Start the cluster, and leave on `stack` whatever stops it."""
+    """Start the cluster, and leave on `stack` whatever stops it.
+
+    Worker processes join a moment later: they load their libraries while the driver goes on.
+    """
     processes = holds_gil if profile.processes is None else profile.processes
     options = dask_setup.scheduler_options(profile.dashboard)
     stack.enter_context(dask_setup.configured(dashboard=profile.dashboard))
     credentials = Credentials.generate()
-    cluster = LocalCluster(
+    cluster: Any = LocalCluster(
         n_workers=0 if processes else profile.workers,
         threads_per_worker=1,
         processes=False,
@@ -47,16 +50,13 @@ def start_local(
         check = stack.enter_context(_worker_threads(cluster))
     client = Client(cluster, set_as_default=False)
     stack.callback(client.close)
-    while len(cluster.scheduler.running) < profile.workers:
-        check()
-        time.sleep(0.005)
     if profile.dashboard:
         dask_setup.announce_dashboard(cluster.scheduler, notify)
     return Session(client, check)
 
 
 @contextmanager
-def _worker_threads(cluster: LocalCluster) -> Iterator[Callable[[], None]]:
+def _worker_threads(cluster: Any) -> Iterator[Callable[[], None]]:
     workers = list(cluster.workers.values())
 
     def check() -> None:
@@ -69,7 +69,7 @@ def _worker_threads(cluster: LocalCluster) -> Iterator[Callable[[], None]]:
 
 
 @contextmanager
-def _worker_processes(cluster: LocalCluster, ticket: Ticket) -> Iterator[Callable[[], None]]:
+def _worker_processes(cluster: Any, ticket: Ticket) -> Iterator[Callable[[], None]]:
     losses = Losses()
     cluster.scheduler.add_plugin(losses)
     with (
@@ -94,11 +94,12 @@ def _worker_processes(cluster: LocalCluster, ticket: Ticket) -> Iterator[Callabl
             if pool.poll() is not None:
                 raise SwarmError(f"the local workers have stopped. {last_words()}")
 
+        assert pool.stdin
         try:
-            assert pool.stdin
             with suppress(BrokenPipeError):  # `check` gives the cause
                 pool.stdin.write(f"{ticket.to_json()}\n".encode())
             yield check
         finally:
-            pool.terminate()
+            pool.stdin.close()
+            pool.terminate()  # in case it is still starting
             pool.wait()

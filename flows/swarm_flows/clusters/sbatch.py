@@ -10,12 +10,12 @@ from pathlib import Path
 from string import Template
 from typing import Self
 
-from swarm_core.errors import SwarmError
+from swarm_core.errors import InputError, SwarmError
 from swarm_flows.bundled import bundled
 from swarm_flows.clusters.pool_command import POOL_ENVIRONMENT, pool_command
 from swarm_flows.clusters.profiles import SlurmProfile
 
-_COMMAND_SECONDS = 120
+_COMMAND_SECONDS = 60
 # A job's own variables would shape the jobs that it submits, and the user's filters hide them.
 _DROPPED = ("SLURM_", "SLURMD_", "SRUN_", "SQUEUE_", "SCANCEL_")
 _KEPT = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT")
@@ -45,6 +45,11 @@ class RunFolder:
     def job_name(self) -> str:
         return f"swarm-flows-{self.token}"
 
+    @property
+    def selection(self) -> list[str]:
+        """The options with which squeue and scancel find the run's jobs."""
+        return [f"--user={os.getuid()}", f"--name={self.job_name}"]
+
 
 @dataclass(frozen=True)
 class BatchJob:
@@ -59,9 +64,9 @@ class BatchJob:
     def send(self) -> str:
         """Submit the job, and give its id."""
         self.logs.mkdir(parents=True, exist_ok=True)
+        output = f"--output={str(self.logs).replace('%', '%%')}/{self.role}-%j.log"
         # The options are repeated here because SBATCH_* variables outrank a script's own.
-        # Starting in the log folder keeps its path out of --output, where % and \ are special.
-        answer = slurm("sbatch", "--parsable", *self.options, script=self.script, cwd=self.logs)
+        answer = slurm("sbatch", "--parsable", output, *self.options, script=self.script)
         return answer.strip().rpartition("\n")[2].partition(";")[0]
 
 
@@ -69,11 +74,12 @@ def batch_job(
     profile: SlurmProfile, *, role: str, name: str, command: Sequence[str], logs: Path
 ) -> BatchJob:
     """A job with the profile's resources that runs `command` in the current folder."""
+    if "\\" in str(logs.absolute()):
+        raise InputError(f"{logs}: SLURM cannot write logs to a path with a backslash")
     minutes, seconds = divmod(profile.walltime, 60)
     own_memory = any(option.startswith("--mem-per-") for option in profile.options)
     values = {
         "job-name": name,
-        "output": f"{role}-%j.log",
         "partition": profile.queue,
         "account": profile.account,
         "nodes": 1,
@@ -108,14 +114,13 @@ def environment() -> dict[str, str]:
     }
 
 
-def slurm(*command: str, script: str = "", cwd: Path | None = None) -> str:
+def slurm(*command: str, script: str = "") -> str:
     """What a SLURM command prints, or SwarmError with its own complaint."""
     try:
         done = subprocess.run(
             command,
             input=os.fsencode(script),
             capture_output=True,
-            cwd=cwd,
             env=environment(),
             timeout=_COMMAND_SECONDS,
         )

@@ -18,15 +18,16 @@ Arrival = tuple[Future[Any], Any]
 
 
 class Session:
-    """A Dask client, which is never closed here, and a check that raises if its cluster fails."""
+    """A Dask client, which is never closed here, and checks that raise if its cluster fails."""
 
-    def __init__(self, client: Client, check: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, client: Client, *checks: Callable[[], None]) -> None:
         self.client = client
-        self._check_cluster = check
+        self._checks = checks
 
     def check(self) -> None:
         """Raise SwarmError if the cluster can do no more work."""
-        self._check_cluster()
+        for check in self._checks:
+            check()
         if self.client.status != "running":
             raise SwarmError("lost the Dask scheduler; run the same command again to resume")
 
@@ -70,7 +71,8 @@ class Session:
         async def follow_all() -> None:
             await asyncio.gather(*map(follow, awaited))
 
-        following = asyncio.run_coroutine_threadsafe(follow_all(), self.client.loop.asyncio_loop)
+        loop: Any = self.client.loop
+        following = asyncio.run_coroutine_threadsafe(follow_all(), loop.asyncio_loop)
         try:
             remaining = len(awaited)
             while remaining:

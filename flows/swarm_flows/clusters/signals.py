@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from types import FrameType
 
@@ -22,18 +22,23 @@ class Interrupted(KeyboardInterrupt):
 
 
 @contextmanager
-def interruptible() -> Iterator[ExitStack]:
+def interruptible() -> Iterator[tuple[ExitStack, Callable[[], None]]]:
     """A stack that signals unwind, and whose unwinding no signal cuts short.
 
-    Signals that the program ignores or handles itself are left alone.
+    It comes with a check that raises again, since Python drops an exception that lands in a
+    finaliser. Signals that the program ignores or handles itself are left alone.
     """
     received: list[int] = []
     unwinding = False
 
+    def check() -> None:
+        if received:
+            raise Interrupted(received[0])
+
     def interrupt(number: int, _: FrameType | None) -> None:
         received.append(number)
         if not unwinding:
-            raise Interrupted(number)
+            check()
 
     with ExitStack() as handlers:
         if threading.current_thread() is threading.main_thread():
@@ -43,8 +48,7 @@ def interruptible() -> Iterator[ExitStack]:
                     signal.signal(number, interrupt)
         with ExitStack() as stack:
             try:
-                yield stack
+                yield stack, check
             finally:
                 unwinding = True
-    if received:
-        raise Interrupted(received[0])
+    check()

@@ -45,9 +45,8 @@ def start_slurm(
     stack.enter_context(swept(run))
     ticket = Ticket(cluster.scheduler_address, credentials, profile.cores, profile.working_seconds)
     write_ticket(run, ticket)
-    keeper = Keeper(cluster, client, profile, run.job_name, notify)
-    stack.push(keeper)
-    keeper.start()
+    keeper = Keeper(cluster, client, profile, run, notify)
+    stack.enter_context(keeper.running())
     return Session(client, keeper.check)
 
 

@@ -1,8 +1,8 @@
 """Neither the keys nor the jobs of a run outlive it, even if its driver is killed."""
 
-import os
 import shutil
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,17 +16,18 @@ from swarm_flows.clusters.ticket import Ticket
 _SWEEPER = """
 trap '' HUP INT TERM
 read -r orderly
-scancel --user="$1" --name="$2" && rm -rf -- "$3"
-[ "$orderly" ] || { sleep 2; scancel --user="$1" --name="$2"; }
+scancel "$1" "$2" && rm -rf -- "$3"
+[ "$orderly" ] || { sleep 2; scancel "$1" "$2"; }
 """
 _SWEEP_SECONDS = 30
+_ENDING_SECONDS = 3
 
 
 @contextmanager
 def swept(run: RunFolder) -> Iterator[None]:
     """Create the folder. At the end, however it comes, cancel the run's jobs and remove it."""
     sweeper = subprocess.Popen(
-        ["/bin/sh", "-c", _SWEEPER, "sweeper", str(os.getuid()), run.job_name, run.path],
+        ["/bin/sh", "-c", _SWEEPER, "sweeper", *run.selection, run.path],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
@@ -40,6 +41,15 @@ def swept(run: RunFolder) -> Iterator[None]:
         with suppress(subprocess.TimeoutExpired):  # it carries on alone
             sweeper.communicate(b"orderly\n", timeout=_SWEEP_SECONDS)
         shutil.rmtree(run.path, ignore_errors=True)
+        _let_jobs_end(run)
+
+
+def _let_jobs_end(run: RunFolder) -> None:
+    """Cancelled jobs stay listed while they stop. A site's epilogue is not worth waiting for."""
+    deadline = time.monotonic() + _ENDING_SECONDS
+    with suppress(SwarmError):
+        while slurm("squeue", "--noheader", *run.selection) and time.monotonic() < deadline:
+            time.sleep(0.25)
 
 
 def write_ticket(run: RunFolder, ticket: Ticket) -> None:
@@ -56,5 +66,5 @@ def sweep_dead_runs(logs: Path) -> None:
             continue  # another user's
         except (OSError, ValueError):
             with suppress(SwarmError):
-                slurm("scancel", f"--user={os.getuid()}", f"--name={run.job_name}")
+                slurm("scancel", *run.selection)
             shutil.rmtree(run.path, ignore_errors=True)

@@ -1,0 +1,154 @@
+import errno
+import os
+import signal
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+from dask import delayed
+
+from flows.clusters import cluster_tools as tools
+from flows.clusters.cluster_tools import eventually, opened
+from swarm_core.errors import InputError, SwarmError
+from swarm_flows.clusters.profiles import LocalProfile, SlurmProfile
+
+TWO = LocalProfile(workers=2)
+
+
+def test_threads_run_a_graph_with_one_blas_thread_each(tmp_path):
+    before = tools.blas_threads()
+    with opened(TWO, tmp_path / "logs") as session:
+        squares = tools.squares(tmp_path, 20)
+        results = session.run([*squares, delayed(sum)(squares)])
+        assert sorted(results) == [number**2 for number in range(20)] + [2470]
+        assert list(session.run([delayed(os.getpid)()])) == [os.getpid()]
+        assert list(session.run([delayed(tools.blas_threads)()])) == [{1}]
+        assert list(session.run([])) == []
+    assert tools.blas_threads() == before
+    assert not (tmp_path / "logs").exists()
+
+
+def test_results_come_as_they_finish_and_leaving_does_not_wait_for_tasks(tmp_path):
+    with opened(TWO, tmp_path) as session:
+        slow = session.client.submit(tools.held, str(tmp_path))
+        eventually(lambda: tools.holders(tmp_path))
+        quick = session.client.submit(abs, -1)
+        assert next(session.completed([slow, quick])) is quick
+    (tmp_path / "go").touch()
+
+
+@pytest.mark.parametrize(
+    "error", [OSError(errno.ENOSPC, "No space left on device"), InputError("no"), KeyError("k")]
+)
+def test_a_failing_task_raises_its_own_error_and_cancels_the_rest(tmp_path, capfd, error):
+    with opened(LocalProfile(workers=1), tmp_path) as session:
+        failing = delayed(tools.fail)(error, dask_key_name="same")
+        with pytest.raises(type(error)) as raised:
+            list(session.run([failing, *(delayed(max)(failing, n) for n in range(5))]))
+        assert raised.value.args == error.args
+        eventually(lambda: not session.client.cluster.scheduler.tasks)
+        assert list(session.run([delayed(abs)(-1, dask_key_name="same")])) == [1]
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_failure_does_not_wait_for_other_tasks(tmp_path):
+    with opened(TWO, tmp_path) as session, pytest.raises(SwarmError, match="broken"):
+        list(
+            session.run(
+                [delayed(tools.held)(str(tmp_path)), delayed(tools.fail)(SwarmError("broken"))]
+            )
+        )
+    (tmp_path / "go").touch()
+
+
+def test_processes_survive_a_lost_worker_but_not_a_task_that_kills_them(tmp_path, capfd):
+    children = set(psutil.Process().children(recursive=True))
+    with opened(LocalProfile(workers=1), tmp_path, holds_gil=True) as session:
+        assert list(session.run([delayed(tools.blas_threads)()])) == [{1}]
+        future = session.client.submit(tools.held, str(tmp_path))
+        (first,) = eventually(lambda: tools.holders(tmp_path))
+        assert first != os.getpid()
+        os.kill(first, signal.SIGKILL)
+        eventually(lambda: len(tools.holders(tmp_path)) == 2)
+        (tmp_path / "go").touch()
+        assert [done.result() for done in session.completed([future])] == ["done"]
+        future.release()
+        with pytest.raises(SwarmError, match=r"(?s)died 3 times .* task crash.*died: Killed"):
+            list(session.run([delayed(tools.crash)()]))
+    assert set(psutil.Process().children(recursive=True)) <= children
+    assert capfd.readouterr() == ("", "")
+
+
+def test_workers_that_cannot_start_give_their_error(tmp_path, monkeypatch):
+    (tmp_path / "distributed.py").write_text("raise ImportError('a broken environment')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with (
+        pytest.raises(SwarmError, match="a broken environment"),
+        opened(LocalProfile(processes=True), tmp_path) as session,
+    ):
+        list(session.run([delayed(abs)(1)]))
+
+
+def test_a_cluster_opens_outside_the_main_thread(tmp_path):
+    def work():
+        with opened(TWO, tmp_path) as session:
+            return list(session.run([delayed(abs)(-2)]))
+
+    with ThreadPoolExecutor(1) as thread:
+        assert thread.submit(work).result() == [2]
+
+
+def test_a_signal_that_was_swallowed_still_ends_the_run(tmp_path):
+    with pytest.raises(KeyboardInterrupt, match="SIGTERM"), opened(TWO, tmp_path) as session:
+        with pytest.raises(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGTERM)
+        list(session.run([delayed(time.sleep)(600)]))
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    assert session.client.status == "closed"
+
+
+@pytest.mark.parametrize(
+    ("processes", "stop"),
+    [("false", signal.SIGTERM), ("true", signal.SIGINT), ("true", signal.SIGKILL)],
+)
+def test_a_stopped_script_leaves_nothing_behind(tmp_path, processes, stop):
+    scratch = tmp_path / "tmp"
+    scratch.mkdir()
+    profile = f'kind = "local"\nworkers = 2\nprocesses = {processes}'
+    with tools.start_script(tmp_path, profile, TMPDIR=str(scratch)) as driver:
+        try:
+            eventually(lambda: len(tools.holders(tmp_path)) == (2 if processes == "true" else 1))
+            family = driver.children(recursive=True)
+        finally:
+            os.killpg(driver.pid, stop)
+        output, _ = driver.communicate(timeout=60)
+    eventually(lambda: not any(map(tools.alive, family)))
+    if stop == signal.SIGKILL:
+        assert not [path for path in scratch.rglob("*") if path.is_file() and path.stat().st_size]
+    else:
+        assert (driver.returncode, output) == (128 + stop, "started\n")
+        assert not list(scratch.iterdir())
+    left = {path.name for path in tmp_path.iterdir() if not path.name.startswith("pid-")}
+    assert left == {"tmp", "profile.toml", "script.py"}
+
+
+def test_slurm_without_slurm_says_so_and_leaves_no_keys(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    handler = signal.getsignal(signal.SIGINT)
+    with (
+        pytest.raises(SwarmError, match="sbatch was not found"),
+        opened(SlurmProfile(interface="lo" if sys.platform == "linux" else "lo0"), tmp_path),
+    ):
+        pass
+    assert not list(tmp_path.iterdir())
+    assert signal.getsignal(signal.SIGINT) == handler  # importing dask-jobqueue replaces it
+
+
+def test_an_unknown_interface_is_named(tmp_path):
+    with (
+        pytest.raises(InputError, match=r"interface: .*ib9"),
+        opened(SlurmProfile(interface="ib9"), tmp_path),
+    ):
+        pass
