@@ -51,8 +51,8 @@ def find_grid(times: Floats, starts: Rows, where: Callable[[int], str], *, frame
     for i in np.flatnonzero(intervals <= 0)[:1]:
         raise refuse(
             int(i),
-            "so it repeats or restarts; name a column that tells tracks apart with --track, "
-            "or sort the rows and delete duplicates",
+            "so it repeats or restarts; name the tracks' column with --track, sort the rows and "
+            "delete duplicates, or give --time none",
         )
     if len(intervals) == len(starts):
         raise InputError("no track has two samples; check --track, or give --track none")
@@ -77,7 +77,7 @@ def find_grid(times: Floats, starts: Rows, where: Callable[[int], str], *, frame
 
     error = 0.0
     if not frames:
-        if _may_be_coarsely_rounded(step, odd, steps, len(intervals) - len(starts)):
+        if _may_be_coarsely_rounded(step, single, odd[steps == 2]):
             problem = f"and such steps recur: the stamps may be rounded too coarsely; {_WAY_OUT}"
             raise refuse(int(odd[0]), problem)
         if (change := _change_of_rate(intervals, single, starts, step)) is not None:
@@ -102,22 +102,28 @@ def _stride(intervals: Floats) -> float:
 
 def _usual_step(intervals: Floats) -> float:
     """The mean of the shortest common intervals: longer ones span gaps."""
-    sample = intervals
-    if len(intervals) > 100_000:
-        sample = np.random.default_rng(0).choice(intervals, 100_000)
-    step = float(np.nanquantile(np.append(sample, np.nanmax(intervals)), 0.1, method="lower"))
+    sample = intervals[~np.isnan(intervals)]
+    if len(sample) > 100_000:
+        sample = np.random.default_rng(0).choice(sample, 100_000)
+    step = np.quantile(sample, 0.1, method="lower")
     for _ in range(2):
-        step = float(intervals.mean(where=(intervals > 0.6 * step) & (intervals < 1.45 * step)))
-    return step
+        step = sample[(sample > 0.6 * step) & (sample < 1.45 * step)].mean()
+    # With the short gaps counted in, rounding errors cancel.
+    sample = sample[(sample > 0.6 * step) & (sample < 5.5 * step)]
+    return float(sample.sum() / np.rint(sample / step).sum())
 
 
-def _may_be_coarsely_rounded(step: float, odd: Rows, steps: Floats, n: int) -> bool:
-    """60 frames a second, written to 0.01 s, look like 100 a second with evenly spread gaps."""
-    doubles = odd[steps == 2]
-    if len(doubles) < max(20, 0.15 * n) or abs(np.log10(step) - np.rint(np.log10(step))) > 1e-3:
+def _may_be_coarsely_rounded(step: float, single: NDArray[Any], doubles: Rows) -> bool:
+    """60 frames a second, written to 0.01 s, look like 100 a second with gaps.
+
+    Unlike real gaps, the rarer of the single and double steps then never comes twice running.
+    """
+    if step > 0.5 or abs(np.log10(step) - np.rint(np.log10(step))) > 1e-3:
         return False
-    low, high = np.quantile(doubles[10:] - doubles[:-10], [0.1, 0.9])
-    return bool(high - low <= 1 and len(doubles) > 0.9 * len(odd))
+    rarer = doubles if len(doubles) < single.sum() else np.flatnonzero(single)
+    share = len(rarer) / len(single)
+    by_chance = share * len(rarer)
+    return bool(share > 0.15 and by_chance > 10 and (np.diff(rarer) == 1).sum() < 0.1 * by_chance)
 
 
 def _change_of_rate(

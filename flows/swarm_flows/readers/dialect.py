@@ -38,14 +38,16 @@ class Dialect:
 
 def split(line: str, separator: str) -> list[str]:
     if '"' not in line:
-        cells = line.split(None if separator == WHITESPACE else separator)
+        if separator == WHITESPACE:
+            return line.split()
+        cells = line.split(separator)
     else:
         line = line.replace("\t", " ").strip() if separator == WHITESPACE else line
         try:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
         except csv.Error:
             raise InputError(f"a quote is not closed in {quoted(line)}; close it") from None
-    return [cell.strip() for cell in cells]
+    return list(map(str.strip, cells))
 
 
 def filled(cells: list[str]) -> int:
@@ -81,9 +83,10 @@ def sniff(path: Path) -> Dialect:
 
     above = {n: line for n, line in head.items() if n < first_line and filled(rows[n])}
     header_line, headings, units = _header(above, separator, body)
-    if header_line is None and (last := max((n for n in comments if n < first_line), default=0)):
+    if last := max((n for n in comments if n < first_line), default=0):
         names = _names(comments[last].lstrip("#% \t"), separator)  # as numpy.savetxt writes them
-        if len(names) == body.width and all(map(is_text, names)):
+        better = header_line is None or _has_role(names) > _has_role(headings)
+        if better and len(names) == body.width and all(map(is_text, names)):
             header_line, headings = last, names
     # Below a header, or right above the data, a faulty row is data and never a title.
     for number in sorted(above, reverse=True):
@@ -92,15 +95,19 @@ def sniff(path: Path) -> Dialect:
         if header_line in above or (len(rows[number]) == body.cells and number + 1 == first_line):
             first_line = number
 
+    data = {number: cells for number, cells in rows.items() if number >= first_line}
+    if separator == "," and header_line is None:
+        _refuse_split_decimals(data)
+    text = _text_columns(list(data.values()))
     width = max(body.width, filled(headings))
     headings, units = headings + [""] * width, units + [""] * width
     if header_line is not None and not headings[0]:
         headings[0] = "index"  # pandas and R leave it unnamed
     columns = [
-        Column.headed(i, headings[i], units=units[i].strip("()[]-"), numeric=body.is_numeric(i))
+        Column.headed(i, headings[i], units=units[i].strip("()[]-"), numeric=i not in text)
         for i in range(width)
     ]
-    decimal = _decimal({n: cells for n, cells in rows.items() if n >= first_line}, separator)
+    decimal = _decimal(data, separator)
     notes = ["decimal commas"] if decimal == "," else []
     if skipped := [n for n in above if n < first_line and n != header_line]:
         notes.append(
@@ -181,6 +188,13 @@ def _is_one_column_with_commas(head: dict[int, str]) -> bool:
     )
 
 
+def _text_columns(rows: list[list[str]]) -> set[int]:
+    votes: Counter[int] = Counter()
+    for cells in rows:
+        votes.update({i: 1 if is_text(cell) else -1 for i, cell in enumerate(cells) if cell})
+    return {index for index, vote in votes.items() if vote > 0}
+
+
 class _Body:
     """What the typical rows look like."""
 
@@ -188,10 +202,7 @@ class _Body:
         self.cells = mode(len(cells) for cells in rows)
         self.rows = [cells for cells in rows if len(cells) == self.cells]
         self.width = max(map(filled, self.rows))
-        votes: Counter[int] = Counter()
-        for cells in self.rows[:50]:
-            votes.update({i: 1 if is_text(c) else -1 for i, c in enumerate(cells) if c})
-        self.text = {i for i, vote in votes.items() if vote > 0}
+        self.text = _text_columns(self.rows)
 
     def is_numeric(self, index: int) -> bool:
         return index not in self.text
@@ -204,8 +215,8 @@ class _Body:
             return True
         if cells in (["", "0"], ["", "0", "1"]):
             return self.rows[0][0] != ""
-        names_first = Column.headed(0, cells[0]).role and all(cells[0] != r[0] for r in self.rows)
-        return bool(names_first) or not self.numbers(cells)
+        names_first = _has_role(cells[:1]) and all(cells[0] != r[0] for r in self.rows)
+        return names_first or not self.numbers(cells)
 
     def first_line(self, rows: dict[int, list[str]]) -> int:
         """The first line that is surely data. "fps,30" is not."""
@@ -228,6 +239,10 @@ def _are_default_headings(cells: list[str], body: _Body) -> bool:
     cells = cells if cells[0] else cells[1:]
     counting = bool(cells) and all(cell == str(i) for i, cell in enumerate(cells))
     return counting and any("." in cell or "," in cell for cell in body.rows[-1])
+
+
+def _has_role(names: list[str]) -> bool:
+    return any(Column.headed(0, name).role for name in names[:100])
 
 
 def _names(line: str, separator: str) -> list[str]:
@@ -256,8 +271,8 @@ def _header(
 
     def merit(number: int) -> tuple[bool, bool, bool, int, int]:
         cells = rows[number]
-        roles = any(Column.headed(0, cell).role for cell in cells[:100])
-        return filled(cells) <= body.cells, roles, not are_units(cells), len({*cells, ""}), number
+        narrow = filled(cells) <= body.cells
+        return narrow, _has_role(cells), not are_units(cells), len({*cells, ""}), number
 
     best = max((n for n, cells in rows.items() if fits(cells)), key=merit, default=None)
     if best is not None:
@@ -270,6 +285,18 @@ def _header(
             f"{quoted(separator.join(body.rows[0]))}; name each column and use decimal points"
         )
     return None, [], []
+
+
+def _refuse_split_decimals(rows: dict[int, list[str]]) -> None:
+    """Commas as both separator and decimal mark leave integers, some of which look like 05."""
+    if any("." in cell for cells in rows.values() for cell in cells):
+        return
+    for number, cells in rows.items():
+        if any(re.fullmatch(r"0\d+", cell) for cell in cells[1:]):
+            raise InputError(
+                f"line {number}: {quoted(','.join(cells))} seems to use commas for both decimals "
+                "and columns; save it with decimal points, or add a header line"
+            )
 
 
 def _decimal(rows: dict[int, list[str]], separator: str) -> str:

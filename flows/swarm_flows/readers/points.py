@@ -24,7 +24,7 @@ Note = Callable[[str], object]
 
 
 def read_points(
-    path: Path, *, columns: Sequence[str] | None = None, note: Note = lambda _: None
+    path: Path | str, *, columns: Sequence[str] | None = None, note: Note = lambda _: None
 ) -> Floats:
     """An array over (point, feature) from delimited text, .npy or Zarr. NaN is passed through.
 

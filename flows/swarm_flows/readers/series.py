@@ -42,7 +42,7 @@ class _Interval:
 
 
 def read_series(
-    paths: Sequence[Path],
+    paths: Sequence[Path | str],
     *,
     column: str | None = None,
     dt: float | None = None,

@@ -17,7 +17,7 @@ Role = Literal["time", "frame", "track", "index"]
 
 _SUBJECTS = (
     "track|tracklet|trajectory|traj|particle|replica|replicate|individual|animal|fish|cell|agent"
-    "|object|subject|trial|run|session|experiment"
+    "|object|subject|trial|run|session|experiment|recording|video|file"
 )
 # Matched against names in lower case, without units or punctuation. Earlier ones are preferred.
 _ROLES: list[tuple[Role, str]] = [
@@ -26,7 +26,7 @@ _ROLES: list[tuple[Role, str]] = [
     ("time", "timestamps?|datetime|elapsed(time)?|seconds|secs?"),
     ("frame", "frames?|(frame|step)(id|idx|index|no|nr|num|number)"),
     ("frame", "step|timestep"),
-    ("track", f"id|identity|individuals|({_SUBJECTS})(id|idx|index|no|nr|num|number|name)?"),
+    ("track", f"id|name|identity|individuals|({_SUBJECTS})(id|idx|index|no|nr|num|number|name)?"),
     ("index", "index|unnamed0"),
 ]
 _BRACKETED_UNITS = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]")
@@ -123,7 +123,7 @@ def sorted_codes(codes: NDArray[Any], labels: Iterable[str]) -> NDArray[np.int32
     keys = [(len(label), label) for label in labels]  # "2" before "10"
     ranks = np.full(len(keys) + 1, -1, np.int32)
     ranks[sorted(range(len(keys)), key=keys.__getitem__)] = np.arange(len(keys))
-    return ranks[codes]
+    return np.take(ranks, codes)
 
 
 @contextmanager

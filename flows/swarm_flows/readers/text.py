@@ -34,8 +34,7 @@ class TextTable:
         parts: dict[Column, list[NDArray[Any]]] = {column: [] for column in (*numbers, *labels)}
         codes: dict[Column, dict[str, int]] = {column: {} for column in labels}
         blanks, comments = [], []
-        for line, block, commented in self._blocks():
-            data = block.encode()
+        for line, data, commented in self._blocks():
             offset = line - self.dialect.first_line
             blanks.append(offset + self._blank_lines(data, line))
             comments += [offset + row for row in commented]
@@ -58,7 +57,7 @@ class TextTable:
         skip = int(not first.numeric or first.role in ("track", "index"))
         tracks = []
         for line, block, _ in self._blocks():
-            cells = (split(text, self.dialect.separator) for text in block.split("\n"))
+            cells = (split(text, self.dialect.separator) for text in block.decode().split("\n"))
             rows = {n: row[skip : filled(row)] for n, row in enumerate(cells, line) if filled(row)}
             ends = np.cumsum([len(row) for row in rows.values()], dtype=int)
             try:
@@ -73,7 +72,7 @@ class TextTable:
         rows_above = self._ignored - np.arange(len(self._ignored))
         return f"line {self.dialect.first_line + row + np.searchsorted(rows_above, row, 'right')}"
 
-    def _blocks(self) -> Iterator[tuple[int, str, list[int]]]:
+    def _blocks(self) -> Iterator[tuple[int, bytes, list[int]]]:
         """Runs of whole lines with comments blanked: first line's number, text, comments' rows."""
         line = self.dialect.first_line
         with self.path.open(encoding="utf-8-sig") as file:
@@ -94,8 +93,9 @@ class TextTable:
                     block = COMMENT.sub("", block) if commented else block
                 if not following:
                     block = self._trim_end(block, line)
-                yield line, block, commented
-                line += block.count("\n")
+                data = block.encode()
+                yield line, data, commented
+                line += _count_lines(data)
 
     def _trim_end(self, block: str, line: int) -> str:
         end = block.find("\n", len(block.rstrip(" \t\n" + self.dialect.separator)))
@@ -108,32 +108,45 @@ class TextTable:
 
     def _blank_lines(self, data: bytes, line: int) -> NDArray[np.intp]:
         """Find the blank lines, and refuse ragged ones, whose cells pandas would shift or pad."""
-        separator, width = self.dialect.separator, len(self.columns)
+        separator = self.dialect.separator
         characters = np.frombuffer(data, np.uint8)
-        marks = characters == ord("\n")
-        ends = np.flatnonzero(marks)
-        lengths = np.diff(ends, prepend=-1) - 1
-        if lengths.max() > dialect.WIDEST_TABLE:
+        newlines = characters == ord("\n")
+        lines, expected = np.count_nonzero(newlines), self.dialect.cells_per_line
+        if len(data) > lines * dialect.WIDEST_TABLE:
             raise InputError("the lines are too long for columns; give --layout rows, or use .npy")
-        if separator == WHITESPACE:
+        if separator == WHITESPACE:  # mark each cell's end, and the line's end as well
             solid = characters > ord(" ")
-            marks[:-1] |= solid[:-1] & ~solid[1:]
+            marks = newlines | np.append(solid[:-1] & ~solid[1:], False)
+            expected += 1
         else:
-            marks |= characters == ord(separator)
-        cells = np.diff(np.flatnonzero(characters[np.flatnonzero(marks)] == ord("\n")), prepend=-1)
-        cells -= separator == WHITESPACE
+            marks = newlines | (characters == ord(separator))
+        if np.count_nonzero(marks) == lines * expected:
+            if expected == 1:
+                regular = not (newlines[1:] & newlines[:-1]).any() and not newlines[0]
+            else:
+                regular = newlines[np.flatnonzero(marks)[expected - 1 :: expected]].all()
+            if regular:
+                return np.empty(0, np.intp)
+        ends = np.flatnonzero(newlines)
+        lengths = np.diff(ends, prepend=-1) - 1
+        cells = np.diff(np.flatnonzero(newlines[marks]), prepend=-1)
         blank = lengths == 0
-        for row in np.flatnonzero((cells != self.dialect.cells_per_line) & ~blank):
+        for row in np.flatnonzero((cells != expected) & ~blank):
             text = data[ends[row] - lengths[row] : ends[row]].decode()
-            found = split(text, separator)
-            blank[row] = not filled(found)
-            if not blank[row] and not filled(found) <= width <= len(found):
-                raise InputError(
-                    f"line {line + row}: {quoted(text)} has {counted(len(found), 'cell')}, not "
-                    f"{width}; mend or delete it (NaN marks a missing value), or give "
-                    "--layout rows if each row is a track"
-                )
+            blank[row] = not filled(self._cells(text, line + int(row)))
         return np.flatnonzero(blank)
+
+    def _cells(self, text: str, line: int) -> list[str]:
+        cells, width = split(text, self.dialect.separator), len(self.columns)
+        if not filled(cells):
+            return [""] * width
+        if not filled(cells) <= width <= len(cells):
+            raise InputError(
+                f"line {line}: {quoted(text)} has {counted(len(cells), 'cell')}, not {width}; "
+                "mend or delete it (NaN marks a missing value), or give --layout rows if each row "
+                "is a track"
+            )
+        return cells
 
     def _formatting(self, blanks: NDArray[np.intp], comments: list[int]) -> NDArray[np.intp]:
         """Those blank lines that stand for no sample."""
@@ -163,11 +176,11 @@ class TextTable:
         types |= {column.index: object for column in labels}
         try:
             frame = self._pandas(data, separator, width, types)
-            if len(frame) != data.count(b"\n"):
+            if len(frame) != _count_lines(data):
                 raise ValueError("a quote runs past the end of its line")
         except ValueError:
-            rows = [split(text, separator) + [""] * width for text in data.decode().split("\n")]
-            cells: dict[int, Any] = {i: [row[i] for row in rows[:-1]] for i in types}
+            rows = [self._cells(t, n) for n, t in enumerate(data.decode().split("\n")[:-1], line)]
+            cells: dict[int, Any] = {i: [row[i] for row in rows] for i in types}
             for i in (column.index for column in numbers if column.numeric):
                 cells[i] = [self._number(cell, n) for n, cell in enumerate(cells[i], line)]
             frame = pd.DataFrame(cells).astype(types)
@@ -209,9 +222,13 @@ class TextTable:
             ) from None
 
 
+def _count_lines(data: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))  # outruns bytes.count
+
+
 def _encode(labels: Any, codes: dict[str, int]) -> NDArray[np.int32]:
     indices, written = pd.factorize(labels)
-    names = (name.strip() for name in written)
+    names = (name.strip().removesuffix(".0") for name in written)
     known = [-1 if name in MISSING else codes.setdefault(name, len(codes)) for name in names]
     result: NDArray[np.int32] = np.array([*known, -1], np.int32)[indices]
     return result

@@ -86,6 +86,9 @@ def from_table(table: Table, choices: Choices) -> Tracks:
     if len(columns) > 1 or chosen[0].heading:
         what = f"column {chosen[0]}" if len(chosen) == 1 else f"a track each in {listing(chosen)}"
         tracks.notes.append(what + (f", tracks by {_names(labels)}" if labels else ""))
+    unused = [c for c in free if not c.numeric and not c.role]
+    if unused and not labels and choices.track is None:
+        tracks.notes.append(f"text in {listing(unused)} is unused; give --track if it names tracks")
     if order is not None and (lost := len(data[chosen[0]]) - len(order)):
         tracks.notes.append(f"left out {counted(lost, 'row')} with no time or track")
     if clocks:
@@ -193,7 +196,7 @@ def _group(
     if not labels:
         # Sorting could join two recordings that follow one another, so only reverse.
         times = data[clocks[0]] if clocks else np.zeros(1)
-        if times[0] > times[-1] and (np.diff(times) < 0).all():
+        if order is None and times[0] > times[-1] and (np.diff(times) < 0).all():
             order = np.arange(len(times))[::-1]
         return order, np.empty(0, np.intp)
 
@@ -230,8 +233,7 @@ def _if_tracks(rows: list[Floats]) -> list[Floats]:
     """The rows of a table with no header, if they are clearly tracks."""
     width = max(map(len, rows))
     if width > len(rows):
-        corner = np.array([row[: min(200, *map(len, rows[:200]))] for row in rows[:200]])
-        corner[np.isinf(corner)] = np.nan
+        corner = np.array([np.append(row[:200], [np.nan] * 200)[:200] for row in rows[:200]])
         down, across = (np.abs(np.diff(corner, axis=axis)) for axis in (0, 1))
         down, across = down[np.isfinite(down)], across[np.isfinite(across)]
         if not (down.size and across.size) or np.median(down) >= 0.5 * np.median(across):
