@@ -55,13 +55,10 @@ class Keeper:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        # Even the first jobs are sent by the thread, where no signal can lose track of one.
+        self._replace([], 1)  # a bad profile is refused here, and only once
         thread = threading.Thread(target=self._keep, name="slurm-keeper", daemon=True)
         thread.start()
         try:
-            while thread.is_alive() and not self._jobs:
-                time.sleep(0.01)
-            self.check()
             yield
         except Exception:
             self.check()  # the cause of whatever a closed client raised
@@ -78,7 +75,7 @@ class Keeper:
     def _keep(self) -> None:
         pause = 0.0
         try:
-            self._replace([])
+            self._replace([], self._profile.jobs)
             while not self._stopping.wait(_SHORTEST_PAUSE):
                 changed = self._changed.wait(pause)
                 self._changed.clear()
@@ -112,7 +109,7 @@ class Keeper:
             raise SwarmError(keeps_killing(culprit, _last_words(self._jobs[culprit.pool])))
         self._report(len(connected), reasons)
         if ended:
-            self._replace(ended)
+            self._replace(ended, self._profile.jobs)
         return bool(ended)
 
     def _ask_slurm(self) -> dict[str, tuple[str, str]] | None:
@@ -128,8 +125,8 @@ class Keeper:
         rows = (line.split("|", 2) for line in listing.splitlines() if line.count("|") >= 2)
         return {job_id: (state, reason) for job_id, state, reason in rows}
 
-    def _replace(self, ended: list[str]) -> None:
-        jobs = self._cluster.sync(self._cluster.replace, ended, self._profile.jobs)
+    def _replace(self, ended: list[str], count: int) -> None:
+        jobs = self._cluster.sync(self._cluster.replace, ended, count)
         refusals = [job.refusal for job in jobs.values() if job.refusal]
         self._refused_rounds = self._refused_rounds + 1 if refusals else 0
         # In mid-run a refusal may be a passing one.

@@ -1,7 +1,7 @@
 """Open the cluster that a profile describes."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from swarm_flows.clusters.dask_setup import quiet
@@ -9,7 +9,7 @@ from swarm_flows.clusters.local import start_local
 from swarm_flows.clusters.profiles import LocalProfile, Profile, SchedulerProfile
 from swarm_flows.clusters.remote import connect
 from swarm_flows.clusters.session import Session
-from swarm_flows.clusters.signals import interruptible
+from swarm_flows.clusters.signals import Signals
 
 __all__ = ["Session", "open_cluster"]
 
@@ -25,8 +25,8 @@ def open_cluster(
     lines for the user, possibly from another thread. In the main thread, Ctrl-C, SIGTERM and
     SIGHUP raise `signals.Interrupted`, a KeyboardInterrupt.
     """
-    with interruptible() as (stack, check_signals):
-        stack.enter_context(quiet())
+    signals = Signals()
+    with signals.held(), quiet(), ExitStack() as stack:
         if isinstance(profile, LocalProfile):
             session = start_local(stack, profile, holds_gil=holds_gil, notify=notify)
         elif isinstance(profile, SchedulerProfile):
@@ -35,4 +35,5 @@ def open_cluster(
             from swarm_flows.clusters.slurm import start_slurm
 
             session = start_slurm(stack, profile, logs=logs, notify=notify)
-        yield Session(session.client, check_signals, session.check)
+        with signals.raised():
+            yield Session(session.client, signals.check, session.check)

@@ -100,10 +100,13 @@ def test_a_cluster_opens_outside_the_main_thread(tmp_path):
         assert thread.submit(work).result() == [2]
 
 
-def test_a_signal_that_was_swallowed_still_ends_the_run(tmp_path):
-    with pytest.raises(KeyboardInterrupt, match="SIGTERM"), opened(TWO, tmp_path) as session:
-        with pytest.raises(KeyboardInterrupt):
+def test_a_signal_that_lands_in_a_finaliser_still_ends_the_run(tmp_path):
+    class Signalling:
+        def __del__(self):
             signal.raise_signal(signal.SIGTERM)
+
+    with pytest.raises(KeyboardInterrupt, match="SIGTERM"), opened(TWO, tmp_path) as session:
+        Signalling()
         list(session.run([delayed(time.sleep)(600)]))
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
     assert session.client.status == "closed"
