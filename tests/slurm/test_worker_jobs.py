@@ -41,7 +41,7 @@ def test_every_core_works_privately_from_an_awkward_folder(tmp_path, monkeypatch
         modes = [stat.S_IMODE(path.stat().st_mode) for path in (keys, *keys.iterdir())]
         assert modes == [0o700, 0o600]
         assert len(tools.listeners(tools.holders(folder))) == 4  # TLS ports, and no HTTP
-        with pytest.raises(OSError, match=r"(?i)connect"):
+        with pytest.raises(OSError):
             Client(
                 session.client.scheduler.address.replace("tls", "tcp"),
                 timeout=1,

@@ -61,7 +61,7 @@ def test_a_client_without_the_runs_key_is_refused(tmp_path):
         stranger = Credentials.generate().security()
         stranger.tls_ca_file = session.client.security.tls_ca_file
         for where, security in [(address.replace("tls", "tcp"), None), (address, stranger)]:
-            with pytest.raises(OSError, match=r"(?i)connect"):
+            with pytest.raises(OSError):  # its wording depends on who hangs up first
                 Client(where, security=security, timeout=0.5, set_as_default=False)
         assert set(session.client.cluster.scheduler.clients) == {
             session.client.id,
