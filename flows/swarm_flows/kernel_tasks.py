@@ -1,8 +1,8 @@
 """The diffusion map's passes over the kernel as Dask tasks, with finished passes kept on disk."""
 
 import hashlib
+import io
 import uuid
-import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -19,10 +19,11 @@ from swarm_core.diffusion_map.solver import solve
 from swarm_core.diffusion_map.sweeps import Arrays, Sweep
 from swarm_core.errors import SwarmError
 
-Gather = Callable[[list[Future]], Iterable[Future]]
+Gather = Callable[[list[Future[Any]]], Iterable[Future[Any]]]
 
 FRUITLESS_ROUNDS = 5
-FETCH_SECONDS = 20
+FETCH_SECONDS = 15
+DIGEST_BYTES = 32
 
 
 def solve_on_cluster(
@@ -42,7 +43,7 @@ def solve_on_cluster(
     gather = gather or partial(as_completed, loop=client.loop)
 
     def operator(sweep: Sweep) -> Arrays:
-        path = checkpoint / f"{_fingerprint(sweep)}.npz" if checkpoint else None
+        path = checkpoint / f"{_fingerprint(sweep)}.pass" if checkpoint else None
         stored = _load(path) if path else None
         if on_progress:
             on_progress(f"{sweep.name} (stored)" if stored else sweep.name)
@@ -55,40 +56,44 @@ def solve_on_cluster(
 
 
 def _results(sweep: Sweep, client: Client, gather: Gather) -> Iterator[Arrays]:
-    """Each task's result, in order. Results are fetched at once, as a worker's memory may not last."""
-    waiting = set(range(len(sweep.tasks)))
+    """Each task's result, in order. Tasks lost with their workers are sent again."""
     early: dict[int, Arrays] = {}
     turn = fruitless = 0
-    while waiting:
-        futures = _submit(sweep, sorted(waiting), client)
-        fruitless += 1
-        try:
-            for future in gather(list(futures)):
-                index = futures.pop(future)
-                try:
-                    early[index] = client.sync(
-                        _fetch, future, callback_timeout=FETCH_SECONDS * fruitless or FETCH_SECONDS
-                    )
-                except (KilledWorker, TimeoutError):
-                    continue
-                finally:
-                    future.release()
-                waiting.remove(index)
-                fruitless = 0
-                while turn in early:
-                    yield early.pop(turn)
-                    turn += 1
-        finally:
-            for future in futures:
-                future.release()
+    while waiting := [i for i in range(turn, len(sweep.tasks)) if i not in early]:
         if fruitless == FRUITLESS_ROUNDS:
             raise SwarmError(
                 f"workers keep dying during the diffusion map's {sweep.name}: "
                 "give them more memory or a longer walltime"
             )
+        fruitless += 1
+        for index, result in _attempt(sweep, waiting, client, gather):
+            early[index], fruitless = result, 0
+            while turn in early:
+                yield early.pop(turn)
+                turn += 1
 
 
-async def _fetch(future: Future) -> Arrays:
+def _attempt(
+    sweep: Sweep, indices: list[int], client: Client, gather: Gather
+) -> Iterator[tuple[int, Arrays]]:
+    """Results as they come. Each is fetched at once, as its worker may not last."""
+    futures = _submit(sweep, indices, client)
+    try:
+        for future in gather(list(futures)):
+            try:
+                result = client.sync(_fetch, future, callback_timeout=FETCH_SECONDS)
+            except KilledWorker:
+                continue
+            except TimeoutError:  # its worker has just gone: wait for another through `gather`
+                return
+            future.release()
+            yield futures.pop(future), result
+    finally:
+        for future in futures:
+            future.release()
+
+
+async def _fetch(future: Future[Any]) -> Arrays:
     result: Arrays = await future
     return result
 
@@ -103,20 +108,23 @@ class _Input:
         return self.arrays
 
 
-def _submit(sweep: Sweep, indices: list[int], client: Client) -> dict[Future, int]:
+def _submit(sweep: Sweep, indices: list[int], client: Client) -> dict[Future[Any], int]:
     token = uuid.uuid4().hex
-    name = sweep.function.__name__
-    graph: dict[Any, Any] = {}
-    for index in indices:
-        inputs = {
-            ("kernel_input-" + token, i): (_Input(sweep.inputs[i]),) for i in sweep.tasks[index]
-        }
-        graph |= inputs | {(f"{name}-{token}", index): (sweep.function, *inputs)}
-    keys = [(f"{name}-{token}", index) for index in indices]
     # Each input is in the graph once, and on purpose.
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
-        futures = client.get(graph, keys, sync=False)
-    return dict(zip(futures, indices, strict=True))
+        inputs = {
+            i: client.submit(_Input(sweep.inputs[i]), key=(f"kernel_input-{token}", i))
+            for i in sorted({i for index in indices for i in sweep.tasks[index]})
+        }
+    return {
+        client.submit(
+            sweep.function,
+            *(inputs[i] for i in sweep.tasks[index]),
+            key=(f"{sweep.function.__name__}-{token}", index),
+            priority=-index,  # results that come in order need not be held
+        ): index
+        for index in indices
+    }
 
 
 def _fingerprint(sweep: Sweep) -> str:
@@ -130,16 +138,20 @@ def _fingerprint(sweep: Sweep) -> str:
 
 def _save(path: Path, arrays: Arrays) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
+    content = io.BytesIO()
+    np.savez(content, *arrays)
     unfinished = path.with_suffix(".partial")
-    with unfinished.open("wb") as file:
-        np.savez(file, *arrays)
+    unfinished.write_bytes(hashlib.sha256(content.getbuffer()).digest() + content.getbuffer())
     unfinished.replace(path)
 
 
 def _load(path: Path) -> Arrays | None:
-    """None if the pass is missing or damaged: a zip file keeps a checksum of each array."""
-    try:
-        with np.load(path) as stored:
-            return tuple(stored[name] for name in stored.files)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+    """None if the pass is missing or damaged."""
+    if not path.exists():
         return None
+    with path.open("rb") as file:
+        digest, content = file.read(DIGEST_BYTES), file.read()
+    if hashlib.sha256(content).digest() != digest:
+        return None
+    with np.load(io.BytesIO(content)) as stored:
+        return tuple(stored[name] for name in stored.files)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-__all__ = ["DiffusionMap"]  # noqa: F822
+__all__ = ["DiffusionMap"]
 
 
 def __getattr__(name: str) -> Any:

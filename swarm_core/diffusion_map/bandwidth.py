@@ -7,13 +7,14 @@ import numpy as np
 from swarm_core.model import Array
 
 from .connectivity import flood
-from .points import in_kernel_units
+from .points import Cloud
 
 PAIRS = 100_000
 SCAN_STEPS = 64
 NEIGHBOUR_SHARE, LEAST_NEIGHBOURS = 0.003, 4
 FIRM_LINK = 0.1
 GROWTH = 1.1
+SEARCH_ENTRIES = 5e7  # past this, a greater sigma is cheaper than a search for a link
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ def scan(points: Array, rng: np.random.Generator) -> Scan:
     n = len(points)
     distances = _pair_distances(points, rng)
     apart = distances[distances > 0]
-    counts, edges = np.histogram(np.log(apart), 512)
+    logs = np.log(apart)
+    counts, edges = np.histogram(logs, 512, (logs.min() - 0.01, logs.max() + 0.01))
     lengths = np.exp((edges[1:] + edges[:-1]) / 2)
     sigmas = np.geomspace(np.exp(edges[0]) / 3, np.exp(edges[-1]) * 10, SCAN_STEPS)
     exponents = np.minimum(lengths / sigmas[:, None], 25) ** 2
@@ -64,11 +66,11 @@ def _pair_distances(points: Array, rng: np.random.Generator) -> Array:
     return distances
 
 
-def automatic_sigma(points: Array, centre: Array, least: float) -> float:
-    """The smallest sigma from `least` up that links every point firmly to the rest."""
+def automatic_sigma(cloud: Cloud, least: float) -> float:
+    """The smallest sigma from `least` up that is found to link every point firmly to the rest."""
     sigma, reached = least, None
     while True:
-        reached = flood(in_kernel_units(points, centre, sigma, np.float32), FIRM_LINK, reached)
+        reached = flood(cloud.scaled(sigma, np.float32), FIRM_LINK, reached, SEARCH_ENTRIES)
         if reached.all():
             return sigma
         sigma *= GROWTH

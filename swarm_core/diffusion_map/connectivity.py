@@ -5,24 +5,31 @@ import numpy as np
 from swarm_core.model import Array
 
 from .modes import SMALLEST_GAP, DisconnectedError
-from .points import name_rows
+from .points import Cloud, name_rows
 from .tiles import Tiles, multiply
 
 SCOUTS = 128
 
 
-def flood(points: Array, least_weight: float, reached: Array | None = None) -> Array:
+def flood(
+    points: Array, least_weight: float, reached: Array | None = None, effort: float = np.inf
+) -> Array:
     """Which points are linked to those `reached`, or else to the one nearest the origin.
 
-    No point left out has a link of `least_weight` to any of them. A few points of each new front
-    lead the way, and the others are asked only when those find nothing.
+    A few points of each new front lead the way, and the others are asked only when those find
+    nothing. So no point left out has a link of `least_weight` to one reached, unless asking would
+    take more than `effort` kernel entries: then a sample is asked, and may end the search.
     """
     if reached is None:
-        reached = np.arange(len(points)) == np.abs(points).max(axis=1).argmin()
+        reached = (
+            np.arange(len(points)) == np.einsum("ij,ij->i", points, points, dtype=float).argmin()
+        )
     reached, unasked = reached.copy(), reached.copy()
     front = waiting = np.flatnonzero(reached)[:0]
     while left := len(points) - np.count_nonzero(reached):
-        asked = front[:: 1 + len(front) // SCOUTS] if len(front) else np.flatnonzero(unasked)
+        stuck = len(front) == 0
+        asked = np.flatnonzero(unasked) if stuck else front
+        asked = asked[:: 1 + int(len(asked) / (max(effort / left, SCOUTS) if stuck else SCOUTS))]
         if len(asked) == 0:
             break
         if not left <= len(waiting) < 1.5 * left:
@@ -30,13 +37,16 @@ def flood(points: Array, least_weight: float, reached: Array | None = None) -> A
             tiles = Tiles.of(points[waiting])
         links = multiply(tiles, Tiles.of(points[asked]), np.ones((len(asked), 1)))[:, 0]
         front = waiting[(links >= least_weight) & ~reached[waiting]]
+        if stuck and len(front) == 0:
+            break
         unasked[asked] = False
         reached[front] = unasked[front] = True
     return reached
 
 
-def check_connected(points: Array, rows: Array, sigma: float) -> None:
-    reached = flood(points, SMALLEST_GAP)
+def check_connected(cloud: Cloud, sigma: float) -> None:
+    precision = np.float32 if cloud.reach < 1e4 * sigma else np.float64
+    reached, rows = flood(cloud.scaled(sigma, precision), SMALLEST_GAP), cloud.rows
     if not reached.all():
         apart = rows[reached if 2 * reached.sum() < len(rows) else ~reached]
         raise DisconnectedError(

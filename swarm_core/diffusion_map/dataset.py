@@ -7,6 +7,7 @@ from swarm_core.model import Array
 
 from .bandwidth import Scan
 from .modes import Modes
+from .points import Cloud
 from .regression import HARMONIC_BELOW
 from .settings import MapSettings
 
@@ -23,6 +24,7 @@ VARIABLES = {
     "degree": ((SAMPLE,), "row sum of the alpha-normalised kernel", "1"),
     "density_weight": ((SAMPLE,), "row sum of the kernel to the power −alpha", "1"),
     "eigenvectors": ((SAMPLE, COMPONENT), "eigenvector φ that the extension averages", "1"),
+    "tile_order": ((SAMPLE,), "the samples in an order that keeps neighbours together", "1"),
     "scan_mean_kernel": ((SCAN,), "mean kernel entry", "1"),
     "scan_dimension": ((SCAN,), "slope of log mean kernel entry against log sigma", "1"),
     SCAN: ((SCAN,), "kernel width sigma", LENGTH),
@@ -31,19 +33,11 @@ VARIABLES = {
 
 
 def describe(
-    features: Array,
-    order: Array,
-    modes: Modes,
-    independence: Array,
-    scan: Scan,
-    settings: MapSettings,
-    centre: Array,
-    sigma: float,
-    precision: str,
+    cloud: Cloud, sigma: float, modes: Modes, independence: Array, scan: Scan, settings: MapSettings
 ) -> xr.Dataset:
     """Name the results, and put their rows back in the user's order."""
-    back = np.empty_like(order)
-    back[order] = np.arange(len(order))
+    back = np.empty_like(cloud.rows)
+    back[cloud.rows] = np.arange(len(back))
     n, count = modes.vectors.shape
     values = {
         "eigenvalues": modes.values,
@@ -51,11 +45,12 @@ def describe(
         "residual": modes.residuals,
         "independence": independence,
         "harmonic": independence < HARMONIC_BELOW,
-        "features": features.copy(),
-        "centre": centre,
+        "features": cloud.points.take(back, axis=0),
+        "centre": cloud.centre,
         "degree": (modes.weights * modes.row_sums)[back],
         "density_weight": modes.weights[back],
         "eigenvectors": modes.vectors[back],
+        "tile_order": cloud.rows,
         "scan_mean_kernel": scan.mean_kernel,
         "scan_dimension": scan.dimension,
         SCAN: scan.sigmas,
@@ -70,9 +65,10 @@ def describe(
         "tolerance": settings.tolerance_for(n),
         "seed": int(settings.seed),
         "passes": modes.passes,
-        "rank": modes.rank,
-        "precision": precision,
+        "precision": modes.precision,
     }
+    if modes.rank:
+        attrs["rank"] = modes.rank
     if count < settings.n_components:
         attrs["note"] = (
             f"these points have only {count} of the {settings.n_components} components asked for: "

@@ -12,12 +12,14 @@ from swarm_core.errors import InputError
 from swarm_core.model import Array
 
 from .dataset import VARIABLES
-from .extension import BATCH, Extension
-from .points import check_finite
+from .extension import Extension
+from .points import canonical_order, check_finite
 from .regression import local_linear, neighbours_needed
 from .settings import MapSettings
 from .solver import solve
 from .sweeps import Threads
+
+BATCH = 1024
 
 
 class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -70,8 +72,13 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         check_is_fitted(self)
         points = self._validated(X, reset=False)
         check_finite(points)
-        batches = np.array_split(points, -(-len(points) // (BATCH // 4)))
-        return np.concatenate([*self._threads().map(Extension(self._dataset), batches)])
+        order = canonical_order(points)  # compact batches skip far tiles
+        batches = [order[start : start + BATCH] for start in range(0, len(order), BATCH)]
+        results = self._threads().map(lambda rows: self._extension(points[rows]), batches)
+        coordinates = np.empty((len(points), self.n_components_))
+        for rows, result in zip(batches, results, strict=True):
+            coordinates[rows] = result
+        return coordinates
 
     def inverse_transform(self, X: Any) -> Array:
         """Features at the given coordinates, by a linear fit to the nearest fitted points.
@@ -86,7 +93,7 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         tree, count = KDTree(known), min(neighbours_needed(used), len(known))
         result = np.full((len(coordinates), features.shape[1]), np.nan)
         finite = np.flatnonzero(np.isfinite(coordinates).all(axis=1))
-        for rows in np.array_split(finite, 1 + len(finite) // 256):
+        for rows in np.array_split(finite, 1 + len(finite) // BATCH):
             near = tree.query(coordinates[rows], count)[1]
             weights = local_linear(known[near] - coordinates[rows, None])
             result[rows] = (weights[:, None] @ features[near])[:, 0]
@@ -108,7 +115,7 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         return fitted._adopt(dataset.compute())
 
     def _adopt(self, dataset: xr.Dataset) -> Self:
-        self._dataset = dataset
+        self._dataset, self._extension = dataset, Extension(dataset)
         self.eigenvalues_ = dataset["eigenvalues"].to_numpy()
         self.embedding_ = dataset["embedding"].to_numpy()
         self.residuals_ = dataset["residual"].to_numpy()

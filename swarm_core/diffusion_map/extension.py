@@ -7,7 +7,7 @@ import numpy as np
 from swarm_core.errors import InputError
 from swarm_core.model import Array
 
-from .points import as_floats, canonical_order, in_kernel_units
+from .points import as_floats, in_kernel_units
 from .tiles import Tiles, multiply
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class Extension:
         self._centre, self._sigma = dataset["centre"].to_numpy(), dataset.attrs["sigma"]
         self._precision = dataset.attrs["precision"]
         features = dataset["features"].to_numpy()
-        order = canonical_order(features)
+        order = dataset["tile_order"].to_numpy()
         self._sources = Tiles.of(self._scaled(features[order]))
 
         values = dataset["eigenvalues"].to_numpy()[: self.components]

@@ -5,25 +5,16 @@ import numpy as np
 from swarm_core.errors import SwarmError
 from swarm_core.model import Array
 
-from .modes import THINNEST, Modes, check_mixing, missed_modes
+from .low_rank import LowRankWalk
+from .modes import THINNEST, Modes, check_mixing, missed_modes, wanted_residuals
+from .settings import MapSettings
 from .sweeps import Operator, kernel_product
 from .tiles import BLOCK
 
 MOST_BLOCKS, KEPT_BLOCKS = 8, 3
-RESIDUAL_FLOOR = {"float32": 5e-7, "float64": 1e-13}
-
-
-def block_width(count: int) -> int:
-    """The constant, the wanted vectors, and a few more that speed the last of those."""
-    return BLOCK * -(-(count + 4 + count // 8) // BLOCK)
-
-
-def wanted_residuals(values: Array, count: int, tolerance: float) -> Array:
-    """The tolerance, tightened where eigenvalues crowd near 0 or 1: a vector errs by r/gap."""
-    steps = -np.diff(values, prepend=1, append=0)
-    gaps = np.maximum(np.minimum(steps[:-1], steps[1:]), 0.2 * np.minimum(values, 1 - values))
-    wanted: Array = tolerance * np.minimum(1, 100 * gaps[:count])
-    return wanted
+# Rank by points. The start costs at most about one pass, and on smooth kernels leaves one to do.
+START_RANKS = {2_000: 128, 20_000: 512, 100_000: 640, 1_000_000: 2048}
+RESIDUAL_FLOOR = {"float32": 1e-6, "float64": 1e-14}
 
 
 class Subspace:
@@ -36,12 +27,12 @@ class Subspace:
         self.size = 1
 
     def new_directions(self, rows: Array) -> Array:
-        """Orthonormal rows that span what `rows` add."""
+        """Orthonormal rows that span what `rows` add. Overwrites them."""
         basis = self.basis[: self.size]
-        rows = rows / np.maximum(np.sqrt(np.einsum("ij,ij->i", rows, rows)), 1e-300)[:, None]
+        rows /= np.maximum(_lengths(rows), 1e-300)[:, None]
         for least in (1e-13, 0.25):  # the second round mends the first one's rounding
             rows -= (rows @ basis.T) @ basis
-            rows = _whitener(rows, least) @ rows
+            rows = _whitener(rows @ rows.T, least) @ rows
         return rows
 
     def extend(self, rows: Array, images: Array) -> None:
@@ -62,34 +53,45 @@ class Subspace:
         self.extend(rows, images)
 
 
-def _whitener(rows: Array, least: float) -> Array:
-    values, mixes = np.linalg.eigh(rows @ rows.T)
+def _lengths(rows: Array) -> Array:
+    lengths: Array = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    return lengths
+
+
+def _whitener(gram: Array, least: float) -> Array:
+    values, mixes = np.linalg.eigh(gram)
     whitener: Array = (mixes[:, values > least] / np.sqrt(values[values > least])).T
     return whitener
 
 
-def refine(
-    points: Array,
-    start: Array,
-    operator: Operator,
-    *,
-    count: int,
-    alpha: float,
-    tolerance: float,
-    passes: int,
-    max_passes: int,
-) -> tuple[Modes, bool]:
-    """Converge from the columns of `start`; also say if the points' precision was enough."""
+def _start(
+    points: Array, width: int, settings: MapSettings, operator: Operator, rough: Modes | None
+) -> Array:
+    """The constant, the best vectors known, and at least one of noise, which holds every mode."""
+    n = len(points)
+    if rough is None:
+        rank = max(int(np.interp(n, list(START_RANKS), list(START_RANKS.values()))), 4 * width)
+        rough, _ = LowRankWalk(points, settings, operator).modes(width - 2, rank)
+    rng = np.random.default_rng([settings.seed, 1])
+    noise = rng.standard_normal((n, width - 1 - len(rough.values)))
+    return np.column_stack([np.ones(n), rough.vectors, noise])
+
+
+def solve(points: Array, settings: MapSettings, operator: Operator, rough: Modes | None) -> Modes:
+    """Not `converged` if float32 rounding stands in the way. `rough` is such a result."""
+    n, count, alpha = len(points), settings.n_components, settings.alpha
+    tolerance, passes = settings.tolerance_for(n), rough.passes if rough else 0
+    width = BLOCK * -(-(count + 4 + count // 8) // BLOCK)  # spare vectors speed the last wanted
 
     def multiply(vectors: Array) -> Array:
         nonlocal passes
         passes += 1
         return kernel_product(operator, points, vectors, f"pass {passes}")
 
-    n, width = len(points), block_width(count)
     weights = multiply(np.ones((n, 1)))[:, 0] ** -alpha if alpha else np.ones(n)
     # K(wφ) needs no row sums, so they ride along with the first block.
-    first = np.column_stack([np.ones(n), start]) * weights[:, None]
+    first = _start(points, width, settings, operator, rough)
+    first *= weights[:, None]
     products = multiply(first)
     row_sums = products[:, 0].copy()
     scale, trivial = np.sqrt(weights / row_sums), np.sqrt(weights * row_sums / (weights @ row_sums))
@@ -101,11 +103,15 @@ def refine(
     thin = np.argsort(-scale)[: min(THINNEST, 64 + n // 16)]
     while True:
         values, rows, images = space.ritz(width)
-        check_mixing(values[0])
+        check_mixing(values)
         directions = images - values[:, None] * rows
-        residuals = np.sqrt(np.einsum("ij,ij->i", directions[:count], directions[:count]))
-        wanted = wanted_residuals(values, count, tolerance)
-        if (residuals <= np.maximum(wanted, floor)).all():
+        residuals = _lengths(directions[:count])
+        wanted = wanted_residuals(values, tolerance)[:count]
+        # Aim lower where this precision will not do anyway.
+        bars = wanted if wanted.min(initial=1) >= floor else np.maximum(wanted, 10 * floor)
+        if len(values) < count:
+            directions = np.random.default_rng(passes).standard_normal((width, n))
+        elif (residuals <= bars).all():
             found = np.c_[trivial[thin], rows[:count, thin].T]
             slack = max(tolerance / 10, 10 * floor)
             missed = missed_modes(points[thin], scale[thin], np.r_[1, values[:count]], found, slack)
@@ -118,7 +124,7 @@ def refine(
         directions = space.new_directions(directions)
         if len(directions) == 0:  # nothing is left but rounding
             break
-        if passes >= max_passes:
+        if passes >= settings.max_passes:
             raise SwarmError(
                 f"the diffusion map did not converge in {passes} passes (residual "
                 f"{residuals.max():.1e}): raise sigma, tolerance or max_passes"
@@ -128,15 +134,19 @@ def refine(
     values = values[:count]
     vectors = (rows[:count] / trivial).T
     stepped = (images[:count] / trivial).T / np.maximum(values, floor)
-    modes = Modes(values, vectors, stepped, residuals, weights, row_sums, passes, 0)
-    return modes, bool((np.maximum(residuals, floor) <= wanted).all())
+    converged = bool((np.maximum(residuals, floor) <= wanted).all())
+    return Modes(
+        values, vectors, stepped, residuals, weights, row_sums, points.dtype.name, passes,
+        converged=converged,
+    )  # fmt: skip
 
 
 def _orthonormal(rows: Array, images: Array, trivial: Array) -> tuple[Array, Array]:
     """Rows whose images are known, made orthonormal to each other and to the trivial vector."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-    along = np.outer(rows @ trivial, trivial)
-    rows, images = rows - along, images - along
+    lengths = _lengths(rows)
+    along = rows @ trivial
+    gram = (rows @ rows.T - np.outer(along, along)) / np.outer(lengths, lengths)
     # A nearly dependent row would magnify the rounding in its image, so it is dropped.
-    mix = _whitener(rows / lengths[:, None], 1e-2) / lengths
-    return mix @ rows, mix @ images
+    mix = _whitener(gram, 0.02) / lengths
+    shift = np.outer(mix @ along, trivial)
+    return mix @ rows - shift, mix @ images - shift

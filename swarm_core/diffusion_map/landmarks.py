@@ -5,6 +5,7 @@ regions, where a plain or uniform choice leaves the walk wrong.
 """
 
 import numpy as np
+from scipy.linalg.lapack import dtrtri
 
 from swarm_core.model import Array
 
@@ -14,6 +15,7 @@ from .tiles import Tiles, matrix, multiply
 NEIGHBOURHOOD = 512
 POOL_PER_LANDMARK = 8
 PROPOSALS = 96
+SMALLEST_PIVOT = {"float32": 8e-5, "float64": 1e-11}
 
 
 def rough_degrees(points: Array, tiles: Tiles) -> tuple[Array, Array]:
@@ -35,9 +37,8 @@ def choose(
     rows, chance = draw(1 / degrees, POOL_PER_LANDMARK * count, rng)
     pool, importance = points[rows], 1 / (degrees[rows] * chance)
     tiles = Tiles.of(pool)
-    noise = 300 * float(np.finfo(points.dtype).eps) ** 0.95
+    noise = SMALLEST_PIVOT[points.dtype.name]
     factor = np.empty((count, len(pool)), points.dtype)
-    inverse = np.zeros((count, count))
     unexplained = np.ones(len(pool))
     pivots: list[int] = []
     while (done := len(pivots)) < count and unexplained.max() > 2 * noise:
@@ -47,16 +48,15 @@ def choose(
         block = (matrix(some, some) - known.T @ known).astype(np.float64)
         kept, lower = _accept(block, noise, count - done, rng)
         if kept:
-            new, solve = slice(done, done + len(kept)), np.linalg.inv(lower)
+            new, solve = slice(done, done + len(kept)), dtrtri(lower, lower=True)[0]
             known = known[:, kept].T
             left = matrix(Tiles.of(pool[proposed[kept]]), tiles) - known @ factor[:done]
             np.matmul(solve.astype(points.dtype), left, out=factor[new])
-            inverse[new, :done] = -solve @ (known @ inverse[:done, :done])
-            inverse[new, new] = np.tril(solve)
             unexplained -= np.einsum("ij,ij->j", factor[new], factor[new])
             pivots += list(proposed[kept])
         unexplained[proposed[kept or slice(None)]] = 0
-    return pool[pivots], inverse[: len(pivots), : len(pivots)]
+    lower = np.tril(factor[: len(pivots), pivots].T).astype(np.float64)
+    return pool[pivots], np.ascontiguousarray(dtrtri(lower, lower=True)[0])
 
 
 def _accept(

@@ -5,44 +5,59 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
+from scipy.linalg import eigh
 
 from swarm_core.errors import SwarmError
 from swarm_core.model import Array
 
 from . import landmarks
-from .modes import THINNEST, Modes, check_mixing, missed_modes
+from .modes import THINNEST, Modes, check_mixing, missed_modes, wanted_residuals
 from .points import draw
+from .settings import MapSettings
 from .sweeps import Arrays, Operator, Sweep, Threads, groups, one_blas_thread
 from .tiles import Tiles, matrix, multiply
 
-RANKS = (256, 512, 1024, 2048, 4096)
+RANKS = (256, 512, 1024, 2048)
 CHECKED_ROWS = 1024
 PIECE = 1024
+SMALLEST_EIGENVALUE = 1e-6  # below this, rounding in F swamps the vectors
 WORTH_SENDING = 1e9  # multiplications
 
 
+def solve(points: Array, settings: MapSettings, operator: Operator, rough: Modes | None) -> Modes:
+    """Raise the rank until the residuals on sampled exact rows are within the tolerance.
+
+    The result is not `converged` if float32 rounding stands in the way. `rough` is such a result.
+    """
+    count, tolerance = settings.n_components, settings.tolerance_for(len(points))
+    walk = LowRankWalk(points, settings, operator)
+    for rank in (rank for rank in RANKS if rank > max(2 * count, rough.rank if rough else 0)):
+        modes, lacking = walk.modes(count + 1, rank)
+        wanted = wanted_residuals(modes.values, tolerance)[:count]
+        modes, complete = walk.check(modes.first(count), lacking, tolerance)
+        exhausted, single = modes.rank < rank, points.dtype == np.float32
+        if complete and (modes.residuals <= wanted).all():
+            check_mixing(modes.values)
+            return replace(modes, converged=len(modes.values) == count or not single)
+        if exhausted and single:
+            return modes
+        if exhausted:
+            break
+    worst = (modes.residuals / wanted).argmax()
+    state = f"a residual is {modes.residuals[worst]:.1e} where {wanted[worst]:.1e} is needed"
+    raise SwarmError(
+        f"the low-rank method did not converge: at rank {modes.rank} "
+        f"{state if complete else 'it misses a mode'}; raise sigma or tolerance, or use "
+        'method="exact"'
+    )
+
+
 class LowRankWalk:
-    def __init__(
-        self, points: Array, alpha: float, operator: Operator, rng: np.random.Generator
-    ) -> None:
-        self.points, self.alpha, self.operator, self.rng = points, alpha, operator, rng
+    def __init__(self, points: Array, settings: MapSettings, operator: Operator) -> None:
+        self.points, self.alpha, self.operator = points, settings.alpha, operator
+        self.rng = np.random.default_rng(settings.seed)
         self.tiles = Tiles.of(points)
         self.least_degrees, self.degrees = landmarks.rough_degrees(points, self.tiles)
-
-    def solve(self, count: int, tolerance: float) -> Modes:
-        """Raise the rank until residuals on sampled exact rows are within the tolerance."""
-        for rank in (rank for rank in RANKS if rank > 2 * count):
-            modes, complete = self._check(*self.modes(count, rank), tolerance)
-            if complete and modes.residuals.max() <= tolerance:
-                check_mixing(modes.values[0])
-                return modes
-            if modes.rank < rank:
-                break
-        state = f"has a residual of {modes.residuals.max():.1e}" if complete else "misses a mode"
-        raise SwarmError(
-            f"the low-rank method did not converge to {tolerance:g}: at rank {modes.rank} it "
-            f'{state}; raise sigma or tolerance, or use method="exact"'
-        )
 
     def modes(self, count: int, rank: int) -> tuple[Modes, Array]:
         """Up to `count` unchecked pairs, and the part of K's diagonal that FFᵀ lacks."""
@@ -63,24 +78,37 @@ class LowRankWalk:
         totals = factor_t_times(weights)[:, 0]
         gram, row_sums, lacking = self._gram(chosen, inverse, totals, weights)
         volume = weights @ row_sums
-        values, directions = np.linalg.eigh(gram - np.outer(totals, totals / volume))
-        leading = np.flatnonzero(values > 1e-14)[::-1][:count]
+        # The trivial pair goes to −1: at 0, its rounding would leak into small eigenvalues.
+        gram = gram - np.outer(totals, 2 * totals / volume)
+        values, directions = eigh(gram, subset_by_index=(max(len(gram) - count, 0), len(gram) - 1))
+        leading = np.flatnonzero(values > SMALLEST_EIGENVALUE)[::-1]
         values = values[leading]
         vectors = factor_times(directions[:, leading] * np.sqrt(volume / values))
         vectors /= row_sums[:, None]
+        vectors -= weights * row_sums @ vectors / volume
         unknown = np.full(len(values), np.inf)
-        return Modes(values, vectors, vectors, unknown, weights, row_sums, 0, len(chosen)), lacking
+        return Modes(
+            values,
+            vectors,
+            vectors,
+            unknown,
+            weights,
+            row_sums,
+            chosen.dtype.name,
+            rank=len(chosen),
+        ), lacking
 
     def _gram(self, chosen: Array, inverse: Array, totals: Array, weights: Array) -> Arrays:
         parts = groups(len(self.points))
-        inputs: list[Arrays] = [(self.points[p], weights[p], self.least_degrees[p]) for p in parts]
+        least_sums = weights + (self.least_degrees - 1) * weights.min()
+        inputs: list[Arrays] = [(self.points[p], weights[p], least_sums[p]) for p in parts]
         inputs.append((chosen, inverse.astype(chosen.dtype), totals.astype(chosen.dtype)))
         tasks: list[tuple[int, ...]] = [(i, len(parts)) for i in range(len(parts))]
         large = len(self.points) * len(chosen) ** 2 > WORTH_SENDING
         operator = self.operator if large else Threads(1)
         return operator(Sweep(f"rank-{len(chosen)} kernel", gram_block, inputs, tasks, _add_grams))
 
-    def _check(self, modes: Modes, lacking: Array, tolerance: float) -> tuple[Modes, bool]:
+    def check(self, modes: Modes, lacking: Array, tolerance: float) -> tuple[Modes, bool]:
         """Estimate the residuals from exact rows, drawn more often where FFᵀ is poor."""
         weights, stationary = modes.weights, modes.stationary
         doubt = lacking * weights / modes.row_sums + 1e-30
@@ -108,7 +136,7 @@ class LowRankWalk:
 
 def gram_block(part: Arrays, shared: Arrays) -> Arrays:
     """For some points: their share of Fᵀs²F, their row sums, and what FFᵀ lacks of K's diagonal."""
-    (points, weights, least_degrees), (chosen, inverse, totals) = part, shared
+    (points, weights, least_sums), (chosen, inverse, totals) = part, shared
     tiles, columns, rank = Tiles.of(points), Tiles.of(chosen), len(chosen)
     gram, row_sums, lacking = np.zeros((rank, rank)), np.empty(len(points)), np.empty(len(points))
     edges = [*range(0, rank, 128), rank]
@@ -120,7 +148,7 @@ def gram_block(part: Arrays, shared: Arrays) -> Arrays:
                 factor[low:high] = inverse[low:high, :high] @ factor[:high]
             lacking[rows] = np.maximum(1 - np.einsum("ij,ij->j", factor, factor), 0)
             sums = totals @ factor + lacking[rows] * weights[rows]
-            row_sums[rows] = np.maximum(sums, weights[rows] * np.sqrt(least_degrees[rows]))
+            row_sums[rows] = np.maximum(sums, least_sums[rows])
             factor *= np.sqrt(weights[rows] / row_sums[rows]).astype(factor.dtype)
             gram += factor @ factor.T
     return gram.astype(points.dtype), row_sums, lacking

@@ -4,7 +4,7 @@ With weights w = (K1)^−alpha, the walk is Mφ = K(wφ)/(Kw). Its stationary we
 to w·Kw, and it is similar to the symmetric S = sKs, with s = √(w/Kw).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from swarm_core.model import Array
 from .tiles import Tiles, matrix
 
 SMALLEST_GAP = 1e-6  # below 1
-SMALLEST_EIGENVALUE = 1e-10
 THINNEST = 512
 
 
@@ -30,8 +29,19 @@ class Modes:
     residuals: Array
     weights: Array  # w
     row_sums: Array  # Kw
-    passes: int
-    rank: int
+    precision: str
+    passes: int = 0  # over the exact kernel
+    rank: int = 0  # of the low-rank kernel, if that is what was solved
+    converged: bool = False
+
+    def first(self, count: int) -> "Modes":
+        return replace(
+            self,
+            values=self.values[:count],
+            vectors=self.vectors[:, :count],
+            stepped=self.stepped[:, :count],
+            residuals=self.residuals[:count],
+        )
 
     @property
     def stationary(self) -> Array:
@@ -39,8 +49,16 @@ class Modes:
         return degrees / float(degrees.sum())
 
 
-def check_mixing(leading_value: float) -> None:
-    if leading_value > 1 - SMALLEST_GAP:
+def wanted_residuals(values: Array, tolerance: float) -> Array:
+    """The tolerance, tightened where eigenvalues crowd near 0 or 1: a vector errs by r/gap."""
+    steps = -np.diff(values, prepend=1, append=0)
+    gaps = np.maximum(np.minimum(steps[:-1], steps[1:]), 0.2 * np.minimum(values, 1 - values))
+    wanted: Array = tolerance * np.minimum(1, 100 * gaps)
+    return wanted
+
+
+def check_mixing(values: Array) -> None:
+    if (values > 1 - SMALLEST_GAP).any():
         raise DisconnectedError(
             f"the graph is nearly disconnected (its first eigenvalue is within {SMALLEST_GAP:g} of "
             "1): raise sigma, leave it out, or map the groups separately"
@@ -64,4 +82,4 @@ def missed_modes(
     except np.linalg.LinAlgError:
         found, vectors = np.linalg.eigh(left)
         return vectors[:, found > bound][:, ::-1]
-    return left[:, :0]
+    return np.empty((len(left), 0))

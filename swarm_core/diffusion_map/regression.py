@@ -44,13 +44,13 @@ def independence(vectors: Array, stationary: Array, rng: np.random.Generator) ->
     shares = np.ones(vectors.shape[1])
     squares = np.diag(np.full(len(rows), np.inf))
     independent: list[int] = []
+    near, weights = np.zeros((len(rows), 0), int), np.zeros((len(rows), 0))  # these predict 0
     for component, values in enumerate(sample.T):
         # A mode that lives on points outside the sample cannot be judged, so it stands.
         if (variance := mass @ values**2) < 0.1:
             continue
-        if independent:
-            errors = values - (weights * values[near]).sum(axis=1)  # noqa: F821
-            shares[component] = min(np.sqrt(mass @ errors**2 / variance), 1)
+        errors = values - (weights * values[near]).sum(axis=1)
+        shares[component] = min(np.sqrt(mass @ errors**2 / variance), 1)
         if shares[component] >= HARMONIC_BELOW and len(independent) < MOST_REGRESSORS:
             independent.append(component)
             count = min(neighbours_needed(len(independent)), len(rows) - 1)

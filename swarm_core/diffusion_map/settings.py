@@ -9,7 +9,7 @@ from swarm_core.errors import InputError
 METHODS = ("auto", "exact", "low_rank")
 MAX_COMPONENTS = 500
 AUTO_EXACT_POINTS = 250_000
-DEFAULT_TOLERANCE = {"exact": 1e-4, "low_rank": 1e-2}
+DEFAULT_TOLERANCE = {"exact": 1e-4, "low_rank": 1e-3}
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ _intrinsic: Callable[[Any], Any] = intrinsic
 class Pack(types.Type):
     def __init__(self, dtype: Any, lanes: int) -> None:
         self.dtype, self.lanes = dtype, lanes
-        super().__init__(f"Pack({dtype}, {lanes})")
+        super().__init__(f"Pack({dtype}, {lanes})")  # type: ignore[no-untyped-call, unused-ignore]
 
 
 @register_model(Pack)

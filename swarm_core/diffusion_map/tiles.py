@@ -4,6 +4,7 @@ Distances are sums of squared differences, which unlike ‖x‖² + ‖y‖² �
 in the points' precision within a tile, and in float64 across tiles.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,7 +33,7 @@ class Tiles:
     def of(cls, points: Array) -> "Tiles":
         coordinates = _empty((-(-len(points) // TILE), points.shape[1], TILE), points.dtype)
         boxes = np.empty((len(coordinates), 2, points.shape[1]), points.dtype)
-        _lay_out(np.require(points, requirements="CW"), coordinates, boxes)
+        _lay_out(np.require(points, requirements=("C", "A", "W")), coordinates, boxes)
         return cls(coordinates, boxes, len(points))
 
     def __getitem__(self, rows: slice) -> "Tiles":
@@ -82,7 +83,7 @@ def matrix(rows: Tiles, columns: Tiles) -> Array:
 
 def _empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """An array that starts on a cache line: loads that straddle two cost double."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.empty(size + 64, np.uint8)
     start = -raw.ctypes.data % 64
     return raw[start : start + size].view(dtype).reshape(shape)
@@ -100,7 +101,7 @@ def _products(
         vectors, out, mirror, mirror_out,
         diagonal, 1.001 * CUTOFF[8 * dtype.itemsize], _empty((TILE, TILE), dtype),
     )  # fmt: skip
-    by_row = out.transpose(0, 2, 1).reshape(-1, width)
+    by_row = out.transpose(0, 2, 1).reshape(len(out) * TILE, width)
     return by_row[: rows.count], mirror_out[: columns.count, :width]
 
 
@@ -108,11 +109,12 @@ def _products(
 def _lay_out(points: Array, coordinates: Array, boxes: Array) -> None:
     for tile in range(len(coordinates)):
         for feature in range(points.shape[1]):
-            low = high = points[tile * TILE, feature]
+            low, high = np.inf, -np.inf
             for lane in range(TILE):
                 value = points[min(tile * TILE + lane, len(points) - 1), feature]
                 coordinates[tile, feature, lane] = value
-                low, high = min(low, value), max(high, value)
+                low = value if value < low else low  # a NaN leaves the box as it is
+                high = value if value > high else high
             boxes[tile, 0, feature], boxes[tile, 1, feature] = low, high
 
 
