@@ -23,6 +23,7 @@ from swarm_core.sampling.settling import REPLICAS, Unsettled
 from swarm_core.sampling.survey import Plan, survey
 from swarm_core.streams import stream
 
+MOST_DISCRETE_BINS = 512
 ADVICE = Advice(
     more_data="Raise coarse.steps, coarse.walkers or coarse.bursts.",
     longer_lags="Try longer coarse.lags.",
@@ -41,21 +42,20 @@ class Layout:
     kept: int  # states for each bin and population
 
 
-def lay_out(plans: Sequence[Plan | Unsettled], effort: Effort) -> Layout:
+def lay_out(plans: Sequence[Plan | Unsettled], effort: Effort, state_bytes: int) -> Layout:
     settled = [plan for plan in plans if isinstance(plan, Plan)]
     extents = np.array([plan.extent for plan in settled or plans])
-    low, high = effort.range or (float(extents.min()), float(extents.max()))
     lattices = [plan.lattice for plan in settled]
-    finest = None if None in lattices else min(filter(None, lattices), default=None)
-    if effort.bins:
-        grid = Grid(low, high, effort.bins)
-    else:
-        grid = Grid.covering(low, high, finest)
-        if effort.range and not finest:
-            grid = Grid(low, high, round((high - low) / grid.width))
+    grid = Grid.choose(
+        effort.range or (float(extents.min()), float(extents.max())),
+        exact=effort.range is not None,
+        bins=effort.bins,
+        lattice=None if None in lattices else min(filter(None, lattices), default=None),
+        most=MOST_DISCRETE_BINS,
+    )
     lags = effort.lags or choose_lags(max((plan.memory for plan in settled), default=1))
     bursts = effort.bursts_per_population(grid.bins)
-    return Layout(grid, tuple(lags), bursts, effort.kept(grid.bins))
+    return Layout(grid, tuple(lags), bursts, effort.kept(grid.bins, state_bytes))
 
 
 @dataclass(frozen=True)

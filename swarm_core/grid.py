@@ -7,12 +7,8 @@ from typing import Self
 import numpy as np
 
 from swarm_core.jit import kernel
-from swarm_core.limits import MOST_BINS
+from swarm_core.limits import MOST_BINS, MOST_GROUPS
 from swarm_core.model import Array
-
-# Transitions are counted between at most this many groups of bins, so that the matrices and
-# their eigenproblems stay small however fine the bins are.
-MOST_GROUPS = 128
 
 
 @dataclass(frozen=True)
@@ -24,16 +20,31 @@ class Grid:
     bins: int
 
     @classmethod
-    def covering(cls, low: float, high: float, lattice: "Lattice | None", least: int = 60) -> Self:
-        """One bin for each value of a discrete q, or else `least` or more of a round width."""
+    def choose(
+        cls,
+        span: tuple[float, float],
+        *,
+        exact: bool = False,
+        bins: int | None = None,
+        lattice: "Lattice | None" = None,
+        least: int = 60,
+        most: int = MOST_BINS,
+    ) -> Self:
+        """That many `bins`; or one for each value of a discrete q, up to `most`; or `least` or
+        more of a round width. Unless it is `exact`, the span widens to multiples of that width."""
+        low, high = span
+        if bins:
+            return cls(low, high, bins)
         if lattice:
             first = math.ceil((low - lattice.offset) / lattice.spacing - 1e-6)
             last = max(first, math.floor((high - lattice.offset) / lattice.spacing + 1e-6))
-            stride = math.ceil((last - first + 1) / MOST_BINS)
+            stride = math.ceil((last - first + 1) / most)
             bins = math.ceil((last - first + 1) / stride)
             start = lattice.offset + (first - 0.5) * lattice.spacing
             return cls(start, start + bins * stride * lattice.spacing, bins)
         width = round_width((high - low) / least)
+        if exact:
+            return cls(low, high, round((high - low) / width))
         first, last = math.floor(low / width + 1e-6), math.ceil(high / width - 1e-6)
         return cls(first * width, last * width, last - first)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from swarm_core.checks import state_layout
 from swarm_core.coordinate import Observable
 from swarm_core.equation_free import Analysis, lay_out
 from swarm_core.model import join, take
@@ -66,7 +67,7 @@ def analyse(model, variable, seed=1, **effort):
     coordinate = Observable(model, variable) if isinstance(variable, str) else variable
     analysis = Analysis(coordinate, Effort(**effort), seed)
     plan = analysis.survey()
-    layout = lay_out([plan], analysis.effort)
+    layout = lay_out([plan], analysis.effort, state_layout(coordinate.model).itemsize)
     if isinstance(plan, Unsettled):
         return analysis.explain(plan, layout)
     populations = [analysis.sample(plan, layout, k) for k in range(analysis.effort.populations)]

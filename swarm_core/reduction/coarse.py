@@ -1,6 +1,6 @@
 """Reduce tallies to the coarse result."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -33,12 +33,12 @@ def reduce_tallies(
     *,
     interval: int = 1,
     memory: float = np.nan,
-    doubt: str | None = None,
+    doubt: Callable[[float], Finding | None] = lambda _: None,
 ) -> xr.Dataset:
     """Each tally has the independent population, or block of a series, as its first axis.
 
     `interval` is the steps between entries of the flux, `memory` a rough relaxation time in
-    steps, and `doubt` a reason that the caller has to call the sampling unconverged.
+    steps, and `doubt` may call the sampling unconverged, given the relaxation time in steps.
     """
     grid, dt = axes.grid, axes.dt
     statics = static.solve_statics(tallies, interval)
@@ -59,9 +59,9 @@ def reduce_tallies(
     }
     facts: dict[str, Any] = {"interval_factor": interval_factor(len(tallies["count"]))}
     sampling = verdict.judge_sampling(statics, energy, advice)
-    if doubt and not sampling.fatal:
-        sampling = Finding(False, f"Not converged: {doubt}. {advice.more_data}")
     timescale = memory if relaxation.choice is None else relaxation.by_lag[0, relaxation.choice]
+    if not sampling.fatal:
+        sampling = doubt(timescale) or sampling
     escape = verdict.judge_escape(statics.escape[0] * dt, timescale * dt)
     parts = [_coefficients(moments, dt)]
     if statics.unjoined <= verdict.MOST_UNJOINED:
@@ -111,6 +111,8 @@ def _coefficients(moments: Moments, dt: float) -> Part:
         estimates |= {
             "drift": best.drift / dt,
             "diffusion": np.where(best.diffusion[0] > 0, best.diffusion / dt, np.nan),
+            "drift_slope": moments.slope(best.drift[:, None])[:, 0] / dt,
+            "mean_diffusion": weighted_mean(best.diffusion, moments.weight) / dt,
             "noise": best.noise,
         }
         facts["drift_lags"] = np.array(best.lags, dtype=float)

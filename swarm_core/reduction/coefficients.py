@@ -5,7 +5,8 @@ cancels whatever is over by the first lag, such as tracking noise or vibration. 
 that growth by relaxation is divided out, exactly so for an Ornstein–Uhlenbeck process.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import numpy as np
 from scipy.special import exprel
@@ -22,7 +23,7 @@ from swarm_core.reduction.jackknife import (
 
 LEVEL = 0.05  # neighbouring pairs of lags agree on the mean diffusion this well past a transient
 STEADY = 0.03  # the change in the profiles that a longer second lag may bring
-MOST_RELAXATION = 1.0  # relaxation times that the second lag may span
+SHORT, MOST_RELAXATION = 0.1, 1.0  # relaxation times that the second lag may span
 
 
 @dataclass(frozen=True)
@@ -101,34 +102,55 @@ def best_coefficients(moments: Moments) -> Coefficients | None:
         drift, diffusion = moments.drift_by_lag()[:, 0], moments.diffusion_by_lag()[:, 0]
         unknown = np.full(len(drift), np.nan)
         return Coefficients(drift, diffusion, unknown, (0, int(moments.lags[1])), np.nan)
-    first = _end_of_transient(moments)
-    if first is None:
+    pairs = [moments.between(k, k + 1) for k in range(last)]
+    usable = [k for k, pair in enumerate(pairs) if pair.relaxation <= MOST_RELAXATION]
+    if not usable:
         return None
-    # Longer lags are less noisy. The bias of one is about its difference from the next.
+    falls = {k: _fall(pairs[k], pairs[k + 1], moments.weight) for k in usable if k + 1 in usable}
+    first = next((k for k, fall in falls.items() if fall <= 0), None)
+    if first is None:
+        return pairs[min(falls, key=falls.__getitem__) + 1 if falls else usable[0]]
+    if falls[first] == 0:
+        return _stretched(moments, first)
+
+    # The diffusion rises with the lag, as it does with inertia. Wait for it to level off, or else
+    # take its mean over all the lags that are short beside the relaxation time.
+    level = [k for k in falls if k > first and falls[k] == 0 and pairs[k].relaxation <= 2 * SHORT]
+    if level:
+        return replace(_stretched(moments, level[0]), noise=pairs[first].noise)
+    spans = (moments.between(first, second) for second in range(first + 2, last + 1))
+    short = [pairs[first], *takewhile(lambda span: span.relaxation <= SHORT, spans)]
+    return replace(short[-1], noise=pairs[first].noise)
+
+
+def _fall(earlier: Coefficients, later: Coefficients, weight: Array) -> float:
+    """The logarithm of the fall in mean diffusion, or 0 if it is as good as level."""
+    fall = np.log(weighted_mean(earlier.diffusion, weight) / weighted_mean(later.diffusion, weight))
+    level = abs(fall[0]) <= LEVEL + min(stderr(fall), 2 * LEVEL)
+    return 0.0 if level else float(np.nan_to_num(fall[0], nan=np.inf))
+
+
+def _stretched(moments: Moments, first: int) -> Coefficients:
+    """Lengthen the second lag while that lessens the noise and adds no bias.
+
+    The bias at one lag is about the difference from the next.
+    """
+    weight = moments.count[0]
     best = current = moments.between(first, first + 1)
-    for second in range(first + 2, last + 1):
+    for second in range(first + 2, len(moments.lags)):
         longer = moments.between(first, second)
-        if not (longer.relaxation <= MOST_RELAXATION and _agree(current, longer, moments.count[0])):
+        steady = longer.relaxation <= MOST_RELAXATION and _agree(current, longer, weight)
+        if not steady or _scatter(current, weight) > _scatter(best, weight):
             break
         best, current = current, longer
     return best
 
 
-def _end_of_transient(moments: Moments) -> int | None:
-    """The first lag from which the mean diffusion is level, or else the most nearly so."""
-    pairs = [moments.between(k, k + 1) for k in range(len(moments.lags) - 1)]
-    usable = [k for k, pair in enumerate(pairs) if pair.relaxation <= MOST_RELAXATION]
-    usual = {k: weighted_mean(pairs[k].diffusion, moments.weight) for k in usable}
-    mismatch = {}
-    for k in usable:
-        if k + 1 in usual:
-            change = np.log(usual[k] / usual[k + 1])
-            mismatch[k] = float(np.nan_to_num(abs(change[0]), nan=np.inf))
-            if mismatch[k] <= LEVEL + min(stderr(change), 2 * LEVEL):
-                return k
-    if mismatch:
-        return min(mismatch, key=mismatch.__getitem__) + 1
-    return usable[0] if usable else None
+def _scatter(estimate: Coefficients, weight: Array) -> float:
+    return sum(
+        float(weighted_mean(stderr(profile) ** 2, weight) / weighted_mean(profile[0] ** 2, weight))
+        for profile in (estimate.drift, estimate.diffusion)
+    )
 
 
 def _agree(shorter: Coefficients, longer: Coefficients, weight: Array) -> bool:

@@ -41,6 +41,8 @@ def solve_relaxation(flux: Array, lags: Array) -> Relaxation:
     precision = np.nan_to_num(stderr(by_lag) / by_lag[0], nan=np.inf)
     # The time from lag 0 is always precise, but it still holds the transient.
     best = precision[1:].min(initial=np.inf)
+    if len(lags) > 1 and 1 - late[0, 1] > 0.2:
+        precision[0] = np.inf
     good = np.flatnonzero(precision <= np.clip(2 * best, FINE_PRECISION, WORST_PRECISION))
     choice = int(good[-1]) if len(good) else None
     shown = choice or 0

@@ -21,11 +21,13 @@ class Variable(NamedTuple):
 ESTIMATES = {
     "drift": Variable(("q",), "drift V", "{q}/{t}"),
     "diffusion": Variable(("q",), "diffusion D", "{q}^2/{t}"),
+    "drift_slope": Variable((), "slope of the drift", "1/{t}"),
+    "mean_diffusion": Variable((), "mean diffusion", "{q}^2/{t}"),
     "drift_by_lag": Variable(("lag", "q"), "drift <dq>/tau", "{q}/{t}"),
     "diffusion_by_lag": Variable(("lag", "q"), "diffusion <dq^2>/(2 tau)", "{q}^2/{t}"),
     "drift_slope_by_lag": Variable(("lag",), "slope of the drift", "1/{t}"),
     "mean_diffusion_by_lag": Variable(("lag",), "mean diffusion", "{q}^2/{t}"),
-    "noise": Variable((), "standard deviation of the noise or fast vibration in q", "{q}"),
+    "noise": Variable((), "noise or fast vibration (SD)", "{q}"),
     "free_energy": Variable(("q",), "free energy", "kT"),
     "free_energy_fokker_planck": Variable(("q",), "free energy from V and D (Eq. 7)", "kT"),
     "free_energy_transitions": Variable(("q",), "free energy from bin-to-bin transitions", "kT"),
@@ -66,7 +68,7 @@ class Axes:
 
     def describe(self, long_name: str, units: str) -> dict[str, str]:
         def grouped(unit: str) -> str:
-            return unit if unit.replace(" ", "").isalnum() else f"({unit})"
+            return unit if unit.isalnum() else f"({unit})"
 
         filled = units.format(q=grouped(self.units), t=grouped(self.time_units))
         whole = {"{q}": self.units, "{t}": self.time_units}

@@ -1,6 +1,7 @@
 """Say plainly whether the sampling converged and whether q is a good coordinate."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -32,11 +33,13 @@ class Finding:
     fatal: bool = False  # no free energy can be given
 
 
-def judge_sampling(statics: Statics, energy: Array, advice: Advice) -> Finding:
-    def failed(reason: str, fatal: bool = False) -> Finding:
-        withheld = ", so there is no free energy" if fatal else ""
-        return Finding(False, f"Not converged: {reason}{withheld}. {advice.more_data}", fatal)
+def not_converged(reason: str, advice: Advice, fatal: bool = False) -> Finding:
+    withheld = ", so there is no free energy" if fatal else ""
+    return Finding(False, f"Not converged: {reason}{withheld}. {advice.more_data}", fatal)
 
+
+def judge_sampling(statics: Statics, energy: Array, advice: Advice) -> Finding:
+    failed = partial(not_converged, advice=advice)
     if statics.unjoined > MOST_UNJOINED:
         return failed("no walker crossed between two of the wells", fatal=True)
     if np.isfinite(energy[0]).sum() < 2:

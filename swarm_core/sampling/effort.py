@@ -6,7 +6,7 @@ from dataclasses import dataclass
 Passage = tuple[tuple[float, float], tuple[float, float]]
 
 BURSTS_PER_BIN, LEAST_BURSTS = 4_096, 300_000
-MOST_KEPT = 512
+LEAST_KEPT, MOST_KEPT, KEPT_BYTES = 32, 512, 32_000_000
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Effort:
         each_bin = self.bursts or max(BURSTS_PER_BIN, LEAST_BURSTS // (bins + 2))
         return math.ceil(each_bin / self.populations)
 
-    def kept(self, bins: int) -> int:
+    def kept(self, bins: int, state_bytes: int) -> int:
         """States that a population keeps of each bin. More bursts than that use them in turn."""
-        return min(self.bursts_per_population(bins), MOST_KEPT * max(1, 64 // bins))
+        affordable = max(KEPT_BYTES // ((bins + 2) * state_bytes), LEAST_KEPT)
+        return min(self.bursts_per_population(bins), MOST_KEPT * max(1, 64 // bins), affordable)

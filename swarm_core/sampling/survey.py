@@ -7,13 +7,13 @@ import numpy as np
 
 from swarm_core.coordinate import Coordinate
 from swarm_core.grid import Lattice
+from swarm_core.limits import MOST_CELLS
 from swarm_core.model import Array
 from swarm_core.sampling.effort import Effort
 from swarm_core.sampling.exploring import Terrain, explore
 from swarm_core.sampling.population import Cells
 from swarm_core.sampling.settling import LONGEST, Unsettled, settle
 
-MOST_CELLS = 96
 WELL_DEPTH = 8.0  # wells this shallow are always covered, to get the probability outside a range
 CELL_RISE, CELL_SITES = 1.2, 3
 STEPS_PER_POPULATION = 12_000_000

@@ -1,0 +1,1 @@
+"""A study's Zarr store, and the receipts that let an interrupted run resume."""

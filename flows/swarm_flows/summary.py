@@ -1,0 +1,122 @@
+"""A store's headline numbers, as plain JSON and as text."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def summarise(tree: "xr.DataTree") -> list[dict[str, Any]]:
+    """Sections, each with a `title`, `numbers` and lines of `verdict`."""
+    sections = []
+    if "coarse" in tree.children:
+        wanted = [
+            name for name, values in tree["coarse"].data_vars.items() if "lag" not in values.dims
+        ]
+        coarse = tree["coarse"].to_dataset()[wanted].load()
+        swept = coarse.attrs.get("sweep", [])
+        for values in itertools.product(*(coarse[name].values.tolist() for name in swept)):
+            point = dict(zip(swept, values, strict=True))
+            sections.append(_coarse(coarse.sel(point), point))
+    if "reference" in tree.children:
+        reference = tree["reference"].to_dataset()
+        numbers = [_number(reference, name) for name in ("q_mean", "q_std", "mean_speed")]
+        unsettled = ["The runs drift out of the range, so they give no free energy."]
+        sections.append(
+            _section("Direct simulation", numbers, [] if reference.settled else unsettled)
+        )
+    if "diffusion_map" in tree.children:
+        fitted = tree["diffusion_map"].to_dataset()
+        values = fitted["eigenvalues"].values
+        numbers = [
+            _plain("sigma", fitted.attrs["sigma"]),
+            *(_plain(f"eigenvalue of Φ({k + 2})", value) for k, value in enumerate(values[:4])),
+            _plain("largest residual", fitted["residual"].values.max()),
+            _number(fitted, "rank_correlation"),
+        ]
+        sections.append(
+            _section(f"Diffusion map of {fitted.sizes['sample']:,} points", numbers, [])
+        )
+    return sections
+
+
+def _coarse(coarse: "xr.Dataset", point: Mapping[str, Any]) -> dict[str, Any]:
+    name = coarse.attrs["variable"]
+    numbers = [_number(coarse, "relaxation_time", _lags(coarse["relaxation_lags"].values))]
+    if passage := coarse.attrs.get("passage"):
+        ranges = [_range_text(name, *map(float, span)) for span in passage]
+        for k in (0, 1):
+            note = f"from {ranges[k]} to {ranges[1 - k]}"
+            numbers.append(_number(coarse.isel(direction=k), "passage_time", note))
+    numbers.append(_number(coarse, "escape_time"))
+    drift_lags = _lags(coarse["drift_lags"].values)
+    numbers += [_number(coarse, key, drift_lags) for key in ("drift_slope", "mean_diffusion")]
+    numbers.append(_number(coarse, "noise", "taken out of drift and diffusion"))
+    known = coarse["free_energy"].dropna("q")
+    if known.size:
+        span = f"{known.size} bins from {known.q.values[0]:g} to {known.q.values[-1]:g}"
+        note = f"{span}, lowest at {known.idxmin().item():g}"
+        numbers.append(_plain("depth of the free energy", known.max().item(), "kT", note))
+    where = ", ".join(f"{key} = {value}" for key, value in point.items())
+    title = f"Coarse dynamics of {name}" + (f" at {where}" if where else "")
+    return _section(title, numbers, str(coarse["verdict"].item()).splitlines()) | {
+        "converged": bool(coarse["converged"]),
+        "good_coordinate": bool(coarse["good_coordinate"]),
+    }
+
+
+def _section(
+    title: str, numbers: list[dict[str, Any] | None], verdict: list[str]
+) -> dict[str, Any]:
+    return {"title": title, "numbers": list(filter(None, numbers)), "verdict": verdict}
+
+
+def _number(dataset: "xr.Dataset", name: str, note: str = "") -> dict[str, Any] | None:
+    if name not in dataset or not math.isfinite(dataset[name].item()):
+        return None
+    variable = dataset[name]
+    number = _plain(variable.long_name, variable.item(), variable.units, note) | {"name": name}
+    if f"{name}_stderr" in dataset:
+        number["stderr"] = dataset[f"{name}_stderr"].item()
+    return number
+
+
+def _plain(label: str, value: float, units: str = "1", note: str = "") -> dict[str, Any]:
+    return {"label": label, "value": float(value), "units": units, "note": note}
+
+
+def _lags(pair: Any) -> str:
+    return f"between lags {pair[0]:g} and {pair[1]:g}" if pair[0] else f"at lag {pair[1]:g}"
+
+
+def _range_text(name: str, low: float, high: float) -> str:
+    if low == -math.inf:
+        return f"{name} ≤ {high:g}"
+    return f"{name} ≥ {low:g}" if high == math.inf else f"{low:g} ≤ {name} ≤ {high:g}"
+
+
+def number_text(number: Mapping[str, Any]) -> str:
+    """To the second digit of its standard error."""
+    value, error = number["value"], number.get("stderr")
+    units = "" if number["units"] == "1" else f" {number['units']}"
+    if not error:
+        return f"{value:.4g}{units}"
+    size = math.floor(math.log10(max(abs(value), error)))
+    power = size if abs(size) > 4 else 0
+    digits = max(1 - math.floor(math.log10(error)) + power, 0)
+    text = " ± ".join(f"{part / 10**power:.{digits}f}" for part in (value, error))
+    return (f"({text})e{power}" if power else text) + units
+
+
+def summary_lines(sections: list[dict[str, Any]]) -> Iterator[str]:
+    for section in sections:
+        yield ""
+        yield section["title"]
+        width = max((len(number["label"]) for number in section["numbers"]), default=0)
+        for number in section["numbers"]:
+            note = f"  ({number['note']})" if number["note"] else ""
+            yield f"  {number['label']:<{width}}  {number_text(number)}{note}"
+        yield from (f"  {line}" for line in section["verdict"])

@@ -1,0 +1,40 @@
+"""A diffusion map of a model's states, with what the model knows about each sample."""
+
+import numpy as np
+import xarray as xr
+
+from swarm_core.model import Model, State, take
+from swarm_core.snapshots import configurations, described, observed, with_observables
+
+EXAMPLES = 6
+
+
+def annotate(fitted: xr.Dataset, model: Model, states: State) -> xr.Dataset:
+    """Add the observables and examples along the curve. Φ(2) rises with the first observable."""
+    observables = observed(model, states, {"sample": fitted.sizes["sample"]})
+    first = next(iter(observables.values())).values
+    signs = np.ones(fitted.sizes["component"])
+    signs[0] = np.copysign(1, (first - first.mean()) @ fitted["embedding"].values[:, 0])
+    flipped = {
+        name: fitted[name].copy(data=fitted[name].values * signs)
+        for name in ("embedding", "eigenvectors")
+    }
+    machine = flipped["embedding"].values[:, 0]
+    along = np.linspace(*np.quantile(machine, [0.01, 0.99]), EXAMPLES)
+    examples = np.abs(machine - along[:, None]).argmin(axis=1)
+    annotated = fitted.assign(
+        **flipped,
+        **configurations(model, take(states, examples), "example"),
+        example_sample=xr.Variable("example", examples, described("sample shown as an example")),
+        rank_correlation=xr.Variable(
+            (),
+            np.corrcoef(_ranks(first), _ranks(machine))[0, 1] if np.ptp(first) else np.nan,
+            described(f"rank correlation of Φ(2) with {next(iter(observables))}"),
+        ),
+    )
+    return with_observables(annotated, observables)
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    ordered = np.sort(values)
+    return (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) / 2
