@@ -1,14 +1,57 @@
 """The one way that kernels are compiled."""
 
+import hashlib
+import inspect
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def kernel(**options: Any) -> Callable[[Function], Function]:
+def kernel(*, cache: bool = True, **options: Any) -> Callable[[Function], Function]:
     """`numba.njit`, cached on disk, without the GIL, and with NumPy's rules for division."""
-    decorate = numba.njit(**{"cache": True, "nogil": True, "error_model": "numpy", **options})
-    return cast(Callable[[Function], Function], decorate)
+
+    def decorate(function: Function) -> Function:
+        compiled = numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function)
+        if cache:
+            # Raised when no folder is writable; each process then compiles for itself.
+            with suppress(RuntimeError):
+                compiled._cache = _CacheOfCallees(function)  # type: ignore[no-untyped-call]
+        return cast(Function, compiled)
+
+    return decorate
+
+
+def inlined(function: Function) -> Function:
+    """A part of a kernel, which costs nothing to call. It may not allocate or return arrays."""
+    register_jitable(forceinline=True, error_model="numpy", _nrt=False)(function)
+    return function
+
+
+class _CacheOfCallees(FunctionCache):
+    """numba watches only a kernel's own file, and would run stale copies of what it imports."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        sources = sorted(_imported_sources(self._py_func.__globals__, set()))
+        digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+        return super()._index_key(signature, codegen), digest  # type: ignore[no-untyped-call]
+
+
+def _imported_sources(namespace: dict[str, Any], found: set[Path]) -> set[Path]:
+    """The files of the same package whose functions or modules a namespace holds, at any depth."""
+    package = namespace["__name__"].partition(".")[0]
+    for value in list(namespace.values()):
+        if callable(value) or inspect.ismodule(value):
+            module = inspect.getmodule(value)
+            if module and module.__name__.partition(".")[0] == package:
+                path = Path(inspect.getfile(module))
+                if path not in found:
+                    found.add(path)
+                    _imported_sources(vars(module), found)
+    return found

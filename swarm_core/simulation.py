@@ -95,7 +95,7 @@ def _check_memory(needed: int) -> None:
     available = psutil.virtual_memory().available
     if needed > available:
         raise InputError(
-            f"this run needs {needed / 1e9:,.1f} GB of memory and {available / 1e9:,.1f} GB is free;"
+            f"this run needs {needed / 1e9:,.1f} GB of memory, with {available / 1e9:,.1f} free;"
             " raise every, or ask for fewer replicas, steps or observables"
         )
 

@@ -67,7 +67,7 @@ class KernelModel(ABC):
 
 def for_kernel(state: State, name: str, dtype: type, *shape: int) -> Array:
     """One array of a state, in the form that kernels take. They check no bounds themselves."""
-    values = np.ascontiguousarray(state[name], dtype)
+    values: Array = np.ascontiguousarray(state[name], dtype)
     if values.shape != (expected := (replicas(state), *shape)):
         raise InputError(f"the state's {name!r} has shape {values.shape}, not {expected}")
     return values if values.flags.writeable else values.copy()

@@ -60,7 +60,8 @@ class DoubleWell(KernelModel):
         self, state: State, at: Array, slots: Array, out: Array, rng: np.random.Generator
     ) -> State:
         from swarm_core.models.double_well_kernel import run
+        from swarm_core.models.lane_random import new_stream
 
         x = for_kernel(state, "x", np.float64)
-        run(x, at, out, rng, self.barrier, self.tilt, self.diffusion * self.dt)
+        run(x, at, out, new_stream(rng), self.barrier, self.tilt, self.diffusion * self.dt)
         return {"x": x}

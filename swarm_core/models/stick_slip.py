@@ -1,6 +1,8 @@
 """The one-dimensional model of Frewen et al. (2011): a group with one informed agent."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -10,6 +12,7 @@ from swarm_core.model import Array, Records, State
 from swarm_core.models.base import SMALLEST, KernelModel, for_kernel
 
 MAX_AGENTS = 100_000
+LARGEST_SMALL_GROUP = 40  # larger groups outgrow the default reach, and the small kernel's shortcut
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,14 +78,31 @@ class StickSlip(KernelModel):
             "informed": np.tile(np.arange(self.n_agents) == 0, (len(state["position"]), 1)),
         }
 
+    @cached_property
+    def _rules(self) -> tuple[float, ...]:
+        from swarm_core.models.stick_slip_rules import Rules
+
+        rules = Rules(
+            p_inf=self.p_inf,
+            flip_rate=-math.log1p(-self.p_flip) if self.p_flip < 1 else math.inf,
+            zod=self.l_zod,
+            reach=self.l_zod + self.l_zoa,
+            stride=self.speed * self.dt,
+            stride_std=self.speed_std * self.dt,
+            strongest_pull=1.0 if self.rule == "printed" else float(self.n_agents),
+        )
+        return tuple(rules)  # numba takes a plain tuple far faster than a named one
+
     def _run(
         self, state: State, at: Array, slots: Array, out: Array, rng: np.random.Generator
     ) -> State:
-        from swarm_core.models.stick_slip_kernel import run
+        from swarm_core.models import stick_slip_large, stick_slip_small
+        from swarm_core.models.lane_random import new_stream
 
         position = for_kernel(state, "position", np.float64, self.n_agents)
         heading = for_kernel(state, "heading", np.int8, self.n_agents)
-        run(position, heading, at, slots, out, rng, self.p_inf, self.p_flip, self.l_zod,
-            self.l_zod + self.l_zoa, self.speed * self.dt, self.speed_std * self.dt,
-            self.rule == "printed")  # fmt: skip
+        done = np.zeros(len(position), np.int64)
+        arguments = position, heading, done, at, slots, out, new_stream(rng), self._rules
+        if self.n_agents > LARGEST_SMALL_GROUP or not stick_slip_small.run(*arguments):
+            stick_slip_large.run(*arguments, np.argsort(position, axis=1))
         return {"position": position, "heading": heading}

@@ -1,7 +1,7 @@
 """A group choosing between two directions, whose stationary distribution is known exactly."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import ClassVar
 
 import numpy as np
@@ -13,6 +13,9 @@ from swarm_core.models.base import SMALLEST, KernelModel, for_kernel
 
 MAX_AGENTS = 100_000
 MAX_SWITCHES_A_STEP = 1e6
+# Up to this size, drawing a whole step from a table beats following its switches.
+LARGEST_TABULATED = 500
+GUIDE_ENTRIES = 256
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +39,7 @@ class TwoChoice(KernelModel):
         self._numbers("r2", "r3", low=0)
         if self._rates.sum(axis=0).max() * self.dt > MAX_SWITCHES_A_STEP:
             raise InputError(
-                f"dt = {self.dt:g} spans over {MAX_SWITCHES_A_STEP:,.0f} switches; use a shorter one"
+                f"dt = {self.dt:g} spans over {MAX_SWITCHES_A_STEP:,.0f} switches; shorten it"
             )
 
     @cached_property
@@ -69,10 +72,28 @@ class TwoChoice(KernelModel):
     def _run(
         self, state: State, at: Array, slots: Array, out: Array, rng: np.random.Generator
     ) -> State:
-        from swarm_core.models.two_choice_kernel import run
+        from swarm_core.models.two_choice_kernel import gillespie, jump
 
         k = for_kernel(state, "k", np.int32)
         if ((k < 0) | (k > self.n_agents)).any():
             raise InputError(f"the state's 'k' must lie from 0 to {self.n_agents}")
-        run(k, at, out, rng, self._rates, self.dt)
+        if self.n_agents <= LARGEST_TABULATED:
+            jump(k, at, out, rng, *_step_tables(self))
+        else:
+            gillespie(k, at, out, rng, self._rates, self.dt)
         return {"k": k}
+
+
+@lru_cache(maxsize=8)
+def _step_tables(model: TwoChoice) -> tuple[Array, Array]:
+    """The cumulative distribution of the next k for each k, and its evenly spaced quantiles."""
+    from scipy.linalg import expm
+
+    rise, fall = model._rates * model.dt
+    step = expm(np.diag(rise[:-1], 1) + np.diag(fall[1:], -1) - np.diag(rise + fall))
+    cumulative = np.ascontiguousarray(step.clip(0).cumsum(axis=1))
+    cumulative /= cumulative[:, -1:].copy()
+    levels = np.arange(GUIDE_ENTRIES) / GUIDE_ENTRIES
+    return cumulative, np.array(
+        [row.searchsorted(levels, "right") for row in cumulative], np.uint16
+    )

@@ -1,4 +1,4 @@
-"""Gillespie's algorithm for the two-choice model."""
+"""Two exact ways to step the two-choice model."""
 
 import numpy as np
 
@@ -7,9 +7,29 @@ from swarm_core.model import Array
 
 
 @kernel()
-def run(
+def jump(
+    counts: Array, at: Array, out: Array, rng: np.random.Generator, cumulative: Array, guide: Array
+) -> None:
+    """Draw each step from its distribution. ``guide`` says where to start looking in that."""
+    n, row = len(cumulative) - 1, 0
+    for step in range(1, at[-1] + 1):
+        for r in range(len(counts)):
+            old, u = counts[r], rng.random()
+            new = guide[old, int(u * guide.shape[1])]
+            while cumulative[old, new] <= u:
+                new += 1
+            counts[r] = new
+        if step == at[row]:
+            for r in range(len(counts) if len(out) else 0):
+                out[0, row, r] = (2 * counts[r] - n) / n
+            row += 1
+
+
+@kernel()
+def gillespie(
     counts: Array, at: Array, out: Array, rng: np.random.Generator, rates: Array, dt: float
 ) -> None:
+    """Follow every switch."""
     n = rates.shape[1] - 1
     for r in range(len(counts)):
         k = counts[r]
