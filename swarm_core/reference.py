@@ -16,6 +16,7 @@ from swarm_core.snapshots import configurations, described, frames, observed, wi
 TRACE_FRAMES = 2_000
 FIT_DEGREE, FIT_DEPTH = 8, 5.0
 LEAST_RETAINED = 0.7
+LEAST_BARRIER = 0.2  # kT; a polynomial's own ripples stay below this
 
 
 def run_directly(
@@ -126,6 +127,7 @@ def with_traces(
         moments, examples = _regimes(models[main], states[main], position)
         traces["regime_step"] = "regime", every * moments, described("slowest, fastest", "steps")
         traces = traces.assign(configurations(models[main], examples, "regime"))
+        traces = _with_stretches(traces, models[main].observe(states[main])[position], models[main])
     stacked = {
         name: xr.Variable.concat([one[name] for one in by_case], "case") for name in by_case[0]
     }
@@ -138,6 +140,35 @@ def _regimes(model: Model, states: State, position: str) -> tuple[Array, State]:
     advanced = np.abs(travelled[span:] - travelled[:-span])
     moments = np.array([advanced.argmin(), advanced.argmax()]) + span // 2
     return moments, take(states, moments)
+
+
+def _with_stretches(traces: xr.Dataset, travelled: Array, model: Model) -> xr.Dataset:
+    """Mark each step as fast or slow: about the barrier between stick and slip, or the median."""
+    steps, half = traces["step"].values, traces.attrs["speed_window"] / 2
+    start, end = (np.clip(steps + shift, 0, steps[-1]) for shift in (-half, half))
+    advanced = np.interp(end, steps, travelled) - np.interp(start, steps, travelled)
+    speed = np.abs(advanced) / ((end - start) * model.dt)
+    barrier = slip_threshold(traces["speed"].values, traces["speed_free_energy_fit"].values)
+    threshold = np.median(speed) if barrier is None else barrier
+    return traces.assign(
+        fast=("step", speed > threshold, described("whether the main case is moving fast")),
+        speed_threshold=((), threshold, described("least fast speed", traces["speed"].units)),
+    ).assign_attrs(stick_slip=barrier is not None)
+
+
+def slip_threshold(speed: Array, energy: Array) -> float | None:
+    """The speed at the barrier between two wells, if one is under half as fast as the other."""
+    known = np.isfinite(energy)
+    if not known.any():
+        return None
+    speed, energy = np.abs(speed[known]), energy[known]
+    sides = np.minimum.accumulate(energy), np.minimum.accumulate(energy[::-1])[::-1]
+    height = energy - np.maximum(*sides)
+    top = height.argmax()
+    if height[top] < LEAST_BARRIER:
+        return None
+    slow, fast = sorted([speed[energy[:top].argmin()], speed[top + energy[top:].argmin()]])
+    return float(speed[top]) if slow < min(fast / 2, speed[top]) else None
 
 
 def _sums(bins: Array, weights: Array | None, size: int) -> Array:

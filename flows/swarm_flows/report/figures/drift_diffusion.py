@@ -1,0 +1,52 @@
+"""Drift and diffusion: the best estimate, and the plain one at each lag."""
+
+import numpy as np
+from matplotlib.artist import Artist
+
+from swarm_flows.report.results import Results, introduced, known, margin
+from swarm_flows.report.sheet import ROW, WIDTH, Cell, Sheet
+from swarm_flows.report.style import BANDS, curve, label, logarithmic, shades, zero_line
+
+NAMES = {"drift": "drift V", "diffusion": "diffusion D"}
+FORMULAS = {"drift": "⟨Δq⟩/τ", "diffusion": "⟨Δq²⟩/2τ"}
+KEY = 0.8
+
+
+def plate(results: Results) -> Sheet | None:
+    coarse = results.coarse
+    best = [name for name in NAMES if known(coarse, name)]
+    by_lag = known(coarse, "drift_by_lag") and (coarse.sizes["lag"] > 1 or not best)
+    if not (best or by_lag):
+        return None
+    rows = bool(best) + by_lag
+    sheet = Sheet("Drift and diffusion", WIDTH, ROW * rows)
+    cells = sheet.whole.less(right=KEY * by_lag).split(2 * rows, 2)
+    q = coarse["q"]
+    x = label(coarse.variable, q)
+    sheet.say(f"The coarse variable q is {introduced(coarse)}.")
+
+    for name, cell in zip(best, [next(cells), next(cells)] if best else [], strict=False):
+        about = f"The {name}, {results.lag_text(coarse['drift_lags'])}."
+        axes = sheet.panel(cell, x, label(NAMES[name], coarse[name]), about)
+        curve(axes, q.values, coarse[name].values, margin(coarse, name))
+        zero_line(axes)
+    if best and coarse["drift_lags"].values[0]:
+        sheet.say("Taking the growth between two lags cancels noise and fast vibration.")
+
+    if by_lag:
+        key: dict[str, Artist] = {}
+        lags = coarse["lag"].values
+        for name, cell in zip(NAMES, cells, strict=True):
+            profiles = coarse[f"{name}_by_lag"]
+            about = f"The plain estimate {FORMULAS[name]} at each lag τ."
+            axes = sheet.panel(cell, x, label(FORMULAS[name], profiles), about)
+            for lag, values, colour in zip(lags, profiles.values, shades(len(lags)), strict=True):
+                if np.isfinite(values).any():
+                    key[f"{lag:,}"] = curve(axes, q.values, values, color=colour, linewidth=0.9)
+            zero_line(axes) if name == "drift" else logarithmic(axes, "y")
+        sheet.key_beside(
+            Cell(WIDTH - KEY, ROW * (rows - 1), KEY, ROW), f"lag ({results.step}s)", key
+        )
+    if best:
+        sheet.say(BANDS)
+    return sheet

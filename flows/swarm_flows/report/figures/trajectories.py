@@ -1,0 +1,89 @@
+"""The group's position in each case, with a close-up and configurations (the paper's Fig. 2)."""
+
+import math
+from itertools import cycle
+
+import numpy as np
+import xarray as xr
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+from swarm_flows.report.agents import draw_agents, has_agents
+from swarm_flows.report.results import Results, known
+from swarm_flows.report.sheet import WIDTH, Cell, Sheet
+from swarm_flows.report.stretches import regime_names, shade_fast, stretches_text
+from swarm_flows.report.style import DISTINCT, INK, label
+
+MARKERS = (("s", "□"), ("o", "○"))  # the slowest moment, and the fastest
+
+
+def plate(results: Results) -> Sheet | None:
+    reference = results.reference
+    name = reference.attrs.get("position", "")
+    if not known(reference, name):
+        return None
+    others = [
+        other for other in reference.observables if other.endswith("_position") and other != name
+    ]
+    cases = reference["case"].values.tolist()
+    colours = dict(zip(cases, cycle(DISTINCT), strict=False))
+    main, agents = reference.sel(case=reference.main_case), has_agents(reference)
+    sheet = Sheet("Trajectories", WIDTH, 3.5 if agents else 2.8)
+    position = label(name, reference[name])
+
+    beside = "".join(f", and {reference[other].long_name} (black)" for other in others)
+    about = f"Direct simulation: {reference[name].long_name} (colour){beside}."
+    rows = math.ceil((len(cases) + 2 + bool(others)) / 3)
+    axes = sheet.panel(sheet.whole.less(right=2.5), "time step", position, about, key_rows=rows)
+    key: dict[str, Artist] = {}
+    for case, colour in colours.items():
+        key |= _tracks(axes, reference.sel(case=case), name, others, case, colour)
+    key = dict(sorted(key.items(), key=lambda entry: entry[0] not in cases))
+    key |= shade_fast(axes, reference, main[name].values if cases[1:] else None)
+    sheet.key_above(axes, key, columns=3)
+    axes.margins(x=0)
+    if "fast" in reference:
+        sheet.say(stretches_text(reference))
+
+    close = main.isel(step=_turning_point(main))
+    cell = Cell(WIDTH - 2.5, 0, 2.5, 2.2 if agents else sheet.whole.height)
+    zoom = sheet.panel(cell, "time step", position, "Close-up of the boxed part.")
+    _tracks(zoom, close, name, others, name, colours[reference.main_case])
+    zoom.margins(x=0)
+    (left, right), (low, high) = zoom.get_xlim(), zoom.get_ylim()
+    axes.plot([left, right, right, left, left], [low, low, high, high, low], color=INK, lw=0.6)
+    shade_fast(zoom, close)
+
+    if agents:
+        moments = main[name].sel(step=main["regime_step"])
+        for step, value, (marker, _) in zip(moments.step, moments.values, MARKERS, strict=True):
+            axes.plot(step, value, marker, color=INK, markerfacecolor="white", markersize=6)
+        cell = Cell(WIDTH - 2.5, 2.2, 2.5, 1.3)
+        sheet.letter(cell, "The group at the slowest (□) and fastest (○) moments marked in (a).")
+        names = [
+            f"{sign} {regime}"
+            for (_, sign), regime in zip(MARKERS, regime_names(main), strict=True)
+        ]
+        draw_agents(sheet, list(cell.less(0.25, 0.05, 0.1, 0.1).split(2, 2)), names, main)
+    return sheet
+
+
+def _tracks(
+    axes: Axes, case: xr.Dataset, name: str, others: list[str], title: str, colour: str
+) -> dict[str, Artist]:
+    steps = case["step"].values
+    key: dict[str, Artist] = {title: axes.plot(steps, case[name].values, color=colour)[0]}
+    for other in others:
+        line = axes.plot(steps, case[other].values, color=INK, linewidth=0.4, zorder=1.5)[0]
+        key[", ".join(others)] = line
+    return key
+
+
+def _turning_point(main: xr.Dataset) -> slice:
+    """A twelfth of the trajectory, around its clearest change between slow and fast."""
+    half = max(main.sizes["step"] // 24, 2)
+    if "fast" not in main:
+        return slice(0, 2 * half)
+    change = np.convolve(main["fast"].values, np.repeat([1, -1], half), "valid")
+    start = int(np.abs(change).argmax())
+    return slice(start, start + 2 * half)
