@@ -19,6 +19,7 @@ VARIABLES = {
     "residual": ((COMPONENT,), "norm of Mφ − λφ under the stationary weights", "1"),
     "independence": ((COMPONENT,), "share of the spread that earlier components leave open", "1"),
     "harmonic": ((COMPONENT,), "whether it is a function of earlier components", "1"),
+    "carriers": ((COMPONENT,), "about how many points the component lives on", "1"),
     "features": ((SAMPLE, FEATURE), "features of the fitted points", LENGTH),
     "centre": ((FEATURE,), "origin from which the kernel measures the features", LENGTH),
     "degree": ((SAMPLE,), "row sum of the alpha-normalised kernel", "1"),
@@ -45,6 +46,7 @@ def describe(
         "residual": modes.residuals,
         "independence": independence,
         "harmonic": independence < HARMONIC_BELOW,
+        "carriers": modes.carriers,
         "features": cloud.points.take(back, axis=0),
         "centre": cloud.centre,
         "degree": (modes.weights * modes.row_sums)[back],
@@ -69,11 +71,20 @@ def describe(
     }
     if modes.rank:
         attrs["rank"] = modes.rank
+    notes = []
     if count < settings.n_components:
-        attrs["note"] = (
-            f"these points have only {count} of the {settings.n_components} components asked for: "
-            "any others are lost in rounding"
+        notes.append(
+            f"These points have only {count} of the {settings.n_components} components asked for: "
+            "any others are lost in rounding."
         )
+    if modes.led_by_outliers:
+        row = cloud.rows[np.abs(modes.stepped[:, 0]).argmax()]
+        notes.append(
+            f"The first component only sets apart outliers, such as row {row}: "
+            "drop them, or raise sigma."
+        )
+    if notes:
+        attrs["note"] = " ".join(notes)
     variables = {
         name: (dims, values[name], {"long_name": long_name, "units": units})
         for name, (dims, long_name, units) in VARIABLES.items()

@@ -48,6 +48,17 @@ class Modes:
         degrees: Array = self.weights * self.row_sums
         return degrees / float(degrees.sum())
 
+    @property
+    def carriers(self) -> Array:
+        """On about how many points each component lives (its participation number)."""
+        squares = self.stepped**2
+        carriers: Array = 1 / np.einsum("i,ij,ij->j", self.stationary**2, squares, squares)
+        return carriers
+
+    @property
+    def led_by_outliers(self) -> bool:
+        return bool(self.first(1).carriers[0] < min(10, len(self.stepped) / 50))
+
 
 def wanted_residuals(values: Array, tolerance: float) -> Array:
     """The tolerance, tightened where eigenvalues crowd near 0 or 1: a vector errs by r/gap."""

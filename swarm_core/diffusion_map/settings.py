@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from numbers import Integral, Real
+from typing import Any
 
 from swarm_core.errors import InputError
 
@@ -39,9 +40,9 @@ class MapSettings:
             raise InputError(f"method must be one of {', '.join(METHODS)}, not {self.method!r}")
 
     def _check(self, name: str, kind: type, low: float, high: float) -> None:
-        value = getattr(self, name)
+        value: Any = getattr(self, name)
         is_number = isinstance(value, kind) and not isinstance(value, bool)
-        if not (is_number and low <= value <= high and value != math.inf):
+        if not (is_number and math.isfinite(size := float(value)) and low <= size <= high):
             number = "a whole number" if kind is Integral else "a number"
             span = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
             raise InputError(f"{name} must be {number} {span}, not {value!r}")

@@ -23,14 +23,14 @@ _intrinsic: Callable[[Any], Any] = intrinsic
 class Pack(types.Type):
     def __init__(self, dtype: Any, lanes: int) -> None:
         self.dtype, self.lanes = dtype, lanes
-        super().__init__(f"Pack({dtype}, {lanes})")  # type: ignore[no-untyped-call, unused-ignore]
+        super().__init__(f"Pack({dtype}, {lanes})")
 
 
 @register_model(Pack)
 class _PackModel(models.PrimitiveModel):
     def __init__(self, manager: Any, pack: Pack) -> None:
         element = manager.lookup(pack.dtype).get_value_type()
-        super().__init__(manager, pack, ir.VectorType(element, pack.lanes))
+        super().__init__(manager, pack, ir.VectorType(element, pack.lanes))  # type: ignore[no-untyped-call]
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, lanes: int) -> Any:

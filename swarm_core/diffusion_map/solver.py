@@ -1,5 +1,6 @@
 """Points in, the map's Dataset out. Whoever calls chooses where the passes over the kernel run."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +21,7 @@ from .sweeps import Operator, Threads, one_blas_thread
 
 SMALLEST_EIGENVALUE = 1e-10
 CLEAR_SKEW = 0.01
+WIDENING, WIDENINGS_FOR_OUTLIERS = 1.5, 3
 
 
 def solve(points: Any, settings: MapSettings, operator: Operator | None = None) -> xr.Dataset:
@@ -30,22 +32,31 @@ def solve(points: Any, settings: MapSettings, operator: Operator | None = None) 
     with one_blas_thread():
         cloud = Cloud.of(features)
         scan = bandwidth.scan(cloud.points, np.random.default_rng(settings.seed))
+        operator = operator or Threads()
         if settings.sigma:
             sigma = float(settings.sigma)
             check_connected(cloud, sigma)
+            modes = _resolved(_modes(cloud, sigma, settings, operator))
         else:
-            sigma = bandwidth.automatic_sigma(cloud, scan.local_sigma)
-        while True:
-            try:
-                modes = _modes(cloud, sigma, settings, operator or Threads())
-                break
-            except DisconnectedError:
-                if settings.sigma:
-                    raise
-                sigma *= 1.5  # firm links can still be too few for the dense groups that they join
-        modes = _signed(_resolved(modes), cloud.points)
+            least = bandwidth.automatic_sigma(cloud, scan.local_sigma)
+            sigma, modes = _widen_until_useful(cloud, least, settings, operator)
+        modes = _signed(modes, cloud.points)
         shares = independence(modes.stepped, modes.stationary, np.random.default_rng(0))
     return describe(cloud, sigma, modes, shares, scan, settings)
+
+
+def _widen_until_useful(
+    cloud: Cloud, sigma: float, settings: MapSettings, operator: Operator
+) -> tuple[float, Modes]:
+    """A connected graph may still have a bottleneck, or outliers as its slowest mode."""
+    tries_left = WIDENINGS_FOR_OUTLIERS
+    while True:
+        with suppress(DisconnectedError):
+            modes = _resolved(_modes(cloud, sigma, settings, operator))
+            if not (tries_left and modes.led_by_outliers):
+                return sigma, modes
+            tries_left -= 1
+        sigma *= WIDENING
 
 
 def _modes(cloud: Cloud, sigma: float, settings: MapSettings, operator: Operator) -> Modes:
@@ -75,10 +86,10 @@ def _resolved(modes: Modes) -> Modes:
 
 
 def _signed(modes: Modes, points: Array) -> Modes:
-    """Each component's longer tail is positive. A symmetric one is, toward one end of the data."""
+    """Each component's longer tail is negative. A symmetric one is positive at one end."""
     vectors = modes.stepped
     skews = np.einsum("i,ij,ij,ij->j", modes.stationary, vectors, vectors, vectors)
-    signs = np.sign(skews)
+    signs = -np.sign(skews)
     for component in np.flatnonzero(np.abs(skews) < CLEAR_SKEW):
         # This direction and this level are ones that no symmetry singles out.
         along = (points - points[0]) @ np.sqrt(np.pi + np.arange(points.shape[1]))
