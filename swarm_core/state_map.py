@@ -20,8 +20,7 @@ def annotate(fitted: xr.Dataset, model: Model, states: State) -> xr.Dataset:
         for name in ("embedding", "eigenvectors")
     }
     machine = flipped["embedding"].values[:, 0]
-    along = np.linspace(*np.quantile(machine, [0.01, 0.99]), EXAMPLES)
-    examples = np.abs(machine - along[:, None]).argmin(axis=1)
+    examples = _evenly_along(machine)
     annotated = fitted.assign(
         **flipped,
         **configurations(model, take(states, examples), "example"),
@@ -33,6 +32,16 @@ def annotate(fitted: xr.Dataset, model: Model, states: State) -> xr.Dataset:
         ),
     )
     return with_observables(annotated, observables)
+
+
+def _evenly_along(values: np.ndarray) -> np.ndarray:
+    """Different samples, even where outliers leave gaps, in rising order."""
+    chosen: list[int] = []
+    for target in np.linspace(*np.quantile(values, [0.01, 0.99]), EXAMPLES):
+        distance = np.abs(values - target)
+        distance[chosen] = np.inf
+        chosen.append(int(distance.argmin()))
+    return np.array(sorted(chosen, key=values.__getitem__))
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:

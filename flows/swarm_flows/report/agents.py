@@ -30,7 +30,7 @@ def draw_agents(
     width, height = inner[0].width, inner[0].height
     size = float(np.clip(0.35 / np.sqrt(count), 0.02, 0.11))
     reach = max(np.abs(position.real).max() / width, np.abs(position.imag).max() / height)
-    per_inch = 2.5 * reach or 1.0
+    per_inch = 2.6 * reach or 1.0
     position /= per_inch
     if on_line:
         position += 1j * np.linspace(0.36, -0.36, count) * height
@@ -62,7 +62,7 @@ def draw_agents(
         )
         sheet.write(cell.x + width / 2, cell.y - 0.04, name, ha="center", color=INK)
 
-    words = [f"Each box is {per_inch * width:.2g} wide"]
+    words = [f"Each box spans a distance of {per_inch * width:.2g}"]
     if "agent_heading" in dataset:
         words.append("triangles point where agents head")
     if informed.any():

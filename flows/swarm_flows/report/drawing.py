@@ -3,21 +3,17 @@
 import warnings
 from importlib import import_module
 from io import BytesIO
-from typing import Any
 
 import matplotlib
 import xarray as xr
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from PIL import Image
 
 from swarm_flows.report.contents import FIGURES, FORMATS, Picture
 from swarm_flows.report.fonts import families, small_font
 from swarm_flows.report.results import Results
-from swarm_flows.report.sheet import Sheet
 from swarm_flows.report.style import STYLE
-
-SAVING: dict[str, dict[str, Any]] = {
-    "png": {"pil_kwargs": {"compress_level": 1}},
-    "pdf": {"metadata": {"CreationDate": None}},
-}
 
 
 def draw(tree: xr.DataTree) -> list[Picture]:
@@ -30,13 +26,22 @@ def draw(tree: xr.DataTree) -> list[Picture]:
         for name in FIGURES:
             sheet = import_module(f"swarm_flows.report.figures.{name}").plate(results)
             if sheet:
-                sheet.align_labels()
+                sheet.finish()
                 use_small_font(sheet.figure)
-                files = {ending: _saved(sheet, ending) for ending in FORMATS}
+                files = dict(zip(FORMATS, (_png(sheet.figure), _pdf(sheet.figure)), strict=True))
                 pictures.append(Picture(name, sheet.title, sheet.caption, sheet.inches, files))
     return pictures
 
 
-def _saved(sheet: Sheet, ending: str) -> bytes:
-    sheet.figure.savefig(file := BytesIO(), format=ending, **SAVING[ending])
+def _png(figure: Figure) -> bytes:
+    canvas = FigureCanvasAgg(figure)
+    pixels, size = canvas.print_to_buffer()
+    # Journals want no alpha channel, and it is a third of the time.
+    image = Image.frombytes("RGB", size, pixels, "raw", "RGBX")
+    image.save(file := BytesIO(), "png", compress_level=1, dpi=(figure.dpi, figure.dpi))
+    return file.getvalue()
+
+
+def _pdf(figure: Figure) -> bytes:
+    figure.savefig(file := BytesIO(), format="pdf", metadata={"CreationDate": None})
     return file.getvalue()

@@ -1,10 +1,11 @@
 """Find or make a report's folder, without touching anything that is already there."""
 
+import gc
 import glob
 import itertools
 import os
-from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from swarm_core.errors import InputError
@@ -24,13 +25,14 @@ def write_report(store: Path, out: Path | None = None) -> Path:
         require_whole(store)
     if out is not None:
         _refuse_if_taken(out := out.expanduser())
-    from swarm_flows.report.drawing import draw
-    from swarm_flows.report.page import render
-    from swarm_flows.store.groups import open_store
+    with _collector_paused():
+        from swarm_flows.report.drawing import draw
+        from swarm_flows.report.page import render
+        from swarm_flows.store.groups import open_store
 
-    with open_store(store) as tree:
-        pictures = draw(tree)
-        page = render(tree, pictures)
+        with open_store(store) as tree:
+            pictures = draw(tree)
+            page = render(tree, pictures)
     files = {
         f"{picture.name}.{ending}": content
         for picture in pictures
@@ -51,6 +53,16 @@ def ensure_report(store: Path) -> Path:
             if store_id in page.read(HEAD_BYTES):
                 return folder / PAGE
     return write_report(store)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """matplotlib makes so many objects that looking for garbage takes a seventh of the time."""
+    with ExitStack() as after:
+        if gc.isenabled():
+            after.callback(gc.enable)
+        gc.disable()
+        yield
 
 
 def _refuse_if_taken(out: Path) -> None:

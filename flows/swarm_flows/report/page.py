@@ -12,6 +12,7 @@ import xarray as xr
 
 from swarm_flows.config import flatten
 from swarm_flows.report.contents import Picture
+from swarm_flows.report.results import known
 from swarm_flows.report.style import units_text
 from swarm_flows.report.sweeps import value_text
 from swarm_flows.summary import number_text
@@ -36,6 +37,7 @@ def render(tree: xr.DataTree, pictures: Sequence[Picture]) -> str:
         points=points,
         parameters=tree["coarse"].attrs["sweep"] if points else [],
         times=dict.fromkeys(heading for point in points for heading in point["times"]),
+        energy="coarse" in tree.children and known(tree["coarse"].to_dataset(), "free_energy"),
         map=_map(tree),
         pictures=pictures,
         config={

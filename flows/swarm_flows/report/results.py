@@ -22,7 +22,9 @@ class Results:
     @classmethod
     def of(cls, tree: xr.DataTree) -> Self:
         def group(name: str) -> xr.Dataset:
-            return tree[name].to_dataset() if name in tree.children else xr.Dataset()
+            found = tree[name].to_dataset() if name in tree.children else xr.Dataset()
+            mapped = found.attrs.get("variable") == "diffusion_map"
+            return found.assign_attrs(variable="Φ(2)") if mapped else found
 
         coarse, empty = group("coarse").load(), xr.Dataset()
         single, sweep = (empty, coarse) if coarse.attrs.get("sweep") else (coarse, empty)

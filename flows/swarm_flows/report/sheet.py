@@ -11,7 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from swarm_flows.report.results import spread
-from swarm_flows.report.style import fitted, linear
+from swarm_flows.report.style import fitted
+from swarm_flows.report.ticks import linear, settle
 
 WIDTH, ROW = 7.0, 2.15  # a page of two columns, and a panel's usual height
 LEFT, TOP, RIGHT, BOTTOM = 0.76, 0.2, 0.16, 0.4  # a panel's margins
@@ -87,11 +88,14 @@ class Sheet:
             axes.tick_params(labelbottom=False)
         return axes
 
-    def align_labels(self) -> None:
-        """Put each column's y labels in a line, just clear of its longest tick label."""
+    def finish(self) -> None:
+        """Fix the ticks, and put each column's y labels in a line just clear of them."""
+        ticks = {axes: settle(axes.yaxis) for axes in self.figure.axes}
+        for axes in ticks:
+            settle(axes.xaxis)
         for column in self._columns.values():
-            ticks = [tick.get_text() for axes in column for tick in axes.get_yticklabels()]
-            inches = 0.1 + DIGIT * max(map(len, ticks))
+            longest = max((len(tick) for axes in column for tick in ticks[axes]), default=0)
+            inches = 0.1 + DIGIT * longest
             for axes in column:
                 clear = min(inches, LEFT - 0.02 - LINE * len(axes.get_ylabel().splitlines()))
                 axes.yaxis.set_label_coords(-clear / self._width(axes), 0.5)

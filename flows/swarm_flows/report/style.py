@@ -1,16 +1,13 @@
-"""How every figure looks: colours, lines, ticks and labels."""
+"""How every figure looks: colours, lines and labels."""
 
 import textwrap
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
-from matplotlib.ticker import Formatter, LogLocator, MaxNLocator, NullLocator
 
 from swarm_core.model import Array
 
@@ -21,7 +18,6 @@ INK, GREY, SHADE = "#1a1a1a", "#8c8c8c", "#e4e4e4"
 ORDERED = "viridis"
 BANDS = "Bands and bars are 95% Student-t intervals."
 CHARACTERS_PER_INCH = 15
-RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 STYLE: dict[Any, Any] = {
     "font.size": 8,
@@ -55,48 +51,6 @@ STYLE: dict[Any, Any] = {
     "xtick.major.pad": 2,
     "ytick.major.pad": 2,
 }
-
-
-class Numbers(Formatter):
-    """Tick labels that need neither mathtext nor a factor in the corner."""
-
-    def __call__(self, x: float, pos: int | None = None) -> str:
-        return self.format_ticks([x])[0]
-
-    def format_ticks(self, values: Sequence[float]) -> list[str]:
-        assert isinstance(self.axis, Axis)
-        low, high = self.axis.get_view_interval()
-        if self.axis.get_scale() == "log":
-            plain = low > 1e-4 and high < 1e5
-        else:
-            plain = 5e-4 < max(abs(low), abs(high)) < 1e6
-            values = [value if abs(value) > 1e-9 * (high - low) else 0 for value in values]
-        texts = (f"{value:.10g}" if plain or not value else _power(value) for value in values)
-        return [text.replace("-", "−") for text in texts]
-
-
-def _power(value: float) -> str:
-    digits, exponent = f"{value:.9e}".split("e")
-    factor = "" if float(digits) == 1 else f"{float(digits):.9g}×"
-    return f"{factor}10{str(int(exponent)).translate(RAISED)}"
-
-
-def linear(axis: Axis, ticks: int, integer: bool = False) -> None:
-    axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10], integer=integer, min_n_ticks=3))
-    axis.set_major_formatter(Numbers())
-
-
-def logarithmic(axes: Axes, which: str) -> None:
-    """Call it once the data are drawn. An axis that spans little stays linear."""
-    axis = axes.xaxis if which == "x" else axes.yaxis
-    low, high = axis.get_minpos(), axis.get_data_interval()[1]
-    if high < 6 * low:
-        return
-    axes.set(**{f"{which}scale": "log"})
-    subs = (1, 2, 5) if high < 100 * low else (1,)
-    axis.set_major_locator(LogLocator(subs=subs, numticks=7))
-    axis.set_major_formatter(Numbers())
-    axis.set_minor_locator(NullLocator())
 
 
 def shades(count: int) -> list[Any]:

@@ -1,6 +1,7 @@
 """The diffusion map, its eigenvalues and what its first coordinate means (the paper's Fig. 5)."""
 
 import string
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -12,9 +13,11 @@ from swarm_core.model import Array
 from swarm_flows.report.agents import draw_agents, has_agents
 from swarm_flows.report.results import Results, known
 from swarm_flows.report.sheet import BOTTOM, TOP, WIDTH, Cell, Sheet
-from swarm_flows.report.style import BLUE, INK, ORDERED, fitted, label, linear
+from swarm_flows.report.style import BLUE, INK, ORDERED, fitted, label
+from swarm_flows.report.ticks import linear
 
 MOST_POINTS = 6_000
+LETTER = 0.06  # the room that one takes, as a share of the axes
 HEIGHT, SIDE, BAR, EXAMPLES = 3.6, 2.5, 0.75, 1.15
 
 
@@ -26,15 +29,15 @@ def plate(results: Results) -> Sheet | None:
     rows = np.random.default_rng(0).choice(count, min(count, MOST_POINTS), replace=False)
     sample = whole.isel(sample=np.sort(rows))
     observable = next(iter(whole.attrs.get("observables", [])), None)
-    sheet = Sheet("Diffusion map", WIDTH, HEIGHT + EXAMPLES * agents)
+    alone = whole.sizes["component"] == 1
+    sheet = Sheet("Diffusion map", WIDTH - SIDE * alone, HEIGHT + EXAMPLES * agents, not alone)
     some = f", of which {len(rows):,} are drawn" if len(rows) < count else ""
     sheet.say(f"A map of {count:,} points{some}, with σ = {whole.sigma:.3g}.")
 
     main = Cell(0, 0, WIDTH - SIDE, HEIGHT)
     upper, lower = Cell(WIDTH - SIDE, 0, SIDE, HEIGHT).split(2, 1)
-    if whole.sizes["component"] == 1:
+    if alone:
         _meaning(sheet, main, sample, observable)
-        _eigenvalues(sheet, upper, whole)
         return sheet
     # The paper's curve is Φ(3) against Φ(2). For a user's own points a harmonic shows nothing new.
     second = 1 if observable else 1 + int(whole["harmonic"].values[1:].argmin())
@@ -44,10 +47,7 @@ def plate(results: Results) -> Sheet | None:
     if agents:
         points = whole["embedding"].isel(sample=whole["example_sample"].values).values
         names = string.ascii_uppercase[: len(points)]
-        disc = {"boxstyle": "circle,pad=0.15", "fc": "white", "ec": INK, "lw": 0.5}
-        for name, point in zip(names, points, strict=True):
-            axes.text(point[0], point[second], name, ha="center", va="center", size=7, bbox=disc)
-        axes.update_datalim(points[:, [0, second]])
+        _mark(axes, points[:, [0, second]], names)
         cell = Cell(0, HEIGHT, WIDTH, EXAMPLES)
         sheet.letter(cell, f"The group at points {names[0]} to {names[-1]}.")
         cells = cell.less(left=0.3, right=0.1).split(len(names), len(names))
@@ -74,6 +74,25 @@ def _embedding(
     scale.set_label(fitted(name, bar.height))
     linear(scale.ax.yaxis, 6)
     return axes
+
+
+def _mark(axes: Axes, points: Array, names: str) -> None:
+    """A letter that would cover another steps toward the middle, on a line."""
+    axes.update_datalim(points)
+    axes.autoscale_view()
+    disc = {"boxstyle": "circle,pad=0.15", "fc": "white", "ec": INK, "lw": 0.5}
+    style: dict[str, Any] = {"ha": "center", "va": "center", "size": 7, "bbox": disc}
+    line = {"arrowstyle": "-", "lw": 0.5, "shrinkB": 0}
+    taken: list[Array] = []
+    for name, point in zip(names, points, strict=True):
+        place = start = axes.transLimits.transform(point)
+        while any(np.hypot(*(place - other)) < LETTER for other in taken):
+            place = place + np.array([0, np.copysign(LETTER, 0.5 - start[1])])
+        taken.append(place)
+        leader = None if place is start else line
+        axes.annotate(
+            name, point, place.tolist(), textcoords="axes fraction", arrowprops=leader, **style
+        )
 
 
 def _meaning(sheet: Sheet, cell: Cell, sample: xr.Dataset, observable: str | None) -> None:

@@ -5,7 +5,8 @@ from matplotlib.artist import Artist
 
 from swarm_flows.report.results import Results, introduced, known, margin
 from swarm_flows.report.sheet import ROW, WIDTH, Cell, Sheet
-from swarm_flows.report.style import BANDS, curve, label, logarithmic, shades, zero_line
+from swarm_flows.report.style import BANDS, curve, label, shades, zero_line
+from swarm_flows.report.ticks import logarithmic
 
 NAMES = {"drift": "drift V", "diffusion": "diffusion D"}
 FORMULAS = {"drift": "⟨Δq⟩/τ", "diffusion": "⟨Δq²⟩/2τ"}

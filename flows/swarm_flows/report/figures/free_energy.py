@@ -4,8 +4,10 @@ import math
 from itertools import cycle
 from typing import Any
 
+import numpy as np
 import xarray as xr
 from matplotlib.artist import Artist
+from matplotlib.lines import Line2D
 
 from swarm_core.reduction.jackknife import interval_factor
 from swarm_flows.config import REFERENCE_BATCHES
@@ -68,7 +70,7 @@ def _profiles(sheet: Sheet, cell: Cell, results: Results, reference: xr.Dataset)
     source = coarse or reference
     q, about = source["q"], f"Free energy of {introduced(source)}, zero at its minimum."
     axes = sheet.panel(cell, label(source.variable, q), ENERGY, about, key_rows=1)
-    key: dict[str, Artist] = {}
+    key: dict[str, Line2D] = {}
 
     def show(name: str, dataset: xr.Dataset, variable: str, **style: Any) -> None:
         values = dataset[variable].values
@@ -92,6 +94,10 @@ def _profiles(sheet: Sheet, cell: Cell, results: Results, reference: xr.Dataset)
         where = " at the unswept parameters" if results.sweep else ""
         sheet.say(f"Dots are from binning a long direct simulation{where}.")
     sheet.key_above(axes, key)
+    # One wide band must not squash the curves.
+    top = max(np.nanmax(line.get_ydata()) for line in key.values())
+    slack, (low, high) = max(1, top / 10), axes.get_ylim()
+    axes.set_ylim(max(low, -slack), min(high, top + slack))
 
 
 def _speed_by_q(sheet: Sheet, cell: Cell, reference: xr.Dataset) -> None:

@@ -2,7 +2,8 @@
 
 from swarm_flows.report.results import Results
 from swarm_flows.report.sheet import ROW, WIDTH, Sheet
-from swarm_flows.report.style import VERMILION, curve, label, logarithmic
+from swarm_flows.report.style import VERMILION, curve, label
+from swarm_flows.report.ticks import logarithmic
 
 PANELS = {
     "scan_mean_kernel": ("mean kernel entry", "Mean entry of the kernel against its width σ."),

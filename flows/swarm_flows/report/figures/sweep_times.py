@@ -9,8 +9,9 @@ from matplotlib.artist import Artist
 
 from swarm_flows.report.results import Results, estimate, known, margin, spread
 from swarm_flows.report.sheet import MOST_KEYS, ROW, WIDTH, Sheet
-from swarm_flows.report.style import BANDS, bars, curve, fitted, label, logarithmic, shades
+from swarm_flows.report.style import BANDS, bars, curve, fitted, label, shades
 from swarm_flows.report.sweeps import KEY, arranged, is_numeric, value_text
+from swarm_flows.report.ticks import logarithmic
 from swarm_flows.summary import _range_text
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from swarm_flows.report.agents import draw_agents, has_agents
 from swarm_flows.report.results import Results, known
@@ -14,6 +15,7 @@ from swarm_flows.report.sheet import WIDTH, Cell, Sheet
 from swarm_flows.report.stretches import regime_names, shade_fast, stretches_text
 from swarm_flows.report.style import DISTINCT, INK, label
 
+THIN = 0.4
 MARKERS = (("s", "□"), ("o", "○"))  # the slowest moment, and the fastest
 
 
@@ -37,8 +39,9 @@ def plate(results: Results) -> Sheet | None:
     axes = sheet.panel(sheet.whole.less(right=2.5), "time step", position, about, key_rows=rows)
     key: dict[str, Artist] = {}
     for case, colour in colours.items():
-        key |= _tracks(axes, reference.sel(case=case), name, others, case, colour)
-    key = dict(sorted(key.items(), key=lambda entry: entry[0] not in cases))
+        key[case if cases[1:] else name] = _track(axes, reference.sel(case=case), others, colour)
+    if others:
+        key[", ".join(others)] = Line2D([], [], color=INK, linewidth=THIN)
     key |= shade_fast(axes, reference, main[name].values if cases[1:] else None)
     sheet.key_above(axes, key, columns=3)
     axes.margins(x=0)
@@ -48,7 +51,7 @@ def plate(results: Results) -> Sheet | None:
     close = main.isel(step=_turning_point(main))
     cell = Cell(WIDTH - 2.5, 0, 2.5, 2.2 if agents else sheet.whole.height)
     zoom = sheet.panel(cell, "time step", position, "Close-up of the boxed part.")
-    _tracks(zoom, close, name, others, name, colours[reference.main_case])
+    _track(zoom, close, others, colours[reference.main_case])
     zoom.margins(x=0)
     (left, right), (low, high) = zoom.get_xlim(), zoom.get_ylim()
     axes.plot([left, right, right, left, left], [low, low, high, high, low], color=INK, lw=0.6)
@@ -68,15 +71,11 @@ def plate(results: Results) -> Sheet | None:
     return sheet
 
 
-def _tracks(
-    axes: Axes, case: xr.Dataset, name: str, others: list[str], title: str, colour: str
-) -> dict[str, Artist]:
+def _track(axes: Axes, case: xr.Dataset, others: list[str], colour: str) -> Line2D:
     steps = case["step"].values
-    key: dict[str, Artist] = {title: axes.plot(steps, case[name].values, color=colour)[0]}
     for other in others:
-        line = axes.plot(steps, case[other].values, color=INK, linewidth=0.4, zorder=1.5)[0]
-        key[", ".join(others)] = line
-    return key
+        axes.plot(steps, case[other].values, color=INK, linewidth=THIN)
+    return axes.plot(steps, case[case.attrs["position"]].values, color=colour)[0]
 
 
 def _turning_point(main: xr.Dataset) -> slice:

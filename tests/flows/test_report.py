@@ -1,0 +1,277 @@
+"""Reports of small real stores."""
+
+import base64
+import gc
+import re
+import shutil
+import subprocess
+import sys
+from html.parser import HTMLParser
+
+import matplotlib
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.signal import lfilter
+from scipy.stats import t as student
+
+import swarm_flows
+from swarm_core.errors import InputError
+from swarm_core.reference import slip_threshold
+from swarm_flows.measurements import estimate_into
+from swarm_flows.readers.series import read_series
+from swarm_flows.report import ensure_report, write_report
+from swarm_flows.report.figures import drift_diffusion, free_energy, sweep_times
+from swarm_flows.report.results import Results
+from swarm_flows.report.sheet import Sheet
+from swarm_flows.report.ticks import logarithmic, settle
+from swarm_flows.store.groups import open_store
+from swarm_flows.store.root import read_root, update_root
+from swarm_flows.summary import number_text
+
+ODD = r"_$\bad{$<script>魚"
+SMALL = {"range": [-0.6, 0.9], "bins": 15, "walkers": 128, "bursts": 128, "lags": [2, 20, 100]}
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(path.read_text(encoding="utf-8"))
+        self.text = " ".join(self.text.split())
+        self.figures = self.values("figure", "id")
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append((tag, dict(attrs)))
+        self.text += " " * (tag == "td")
+
+    def handle_data(self, data):
+        self.text += data
+
+    def values(self, tag, attribute):
+        return [attrs.get(attribute) for name, attrs in self.tags if name == tag]
+
+
+def run(folder, **tables):
+    config = {"model": {"name": "stick_slip"}, "coarse": SMALL} | tables
+    swarm_flows.run(config, folder / "study.zarr", report=False).close()
+    return folder / "study.zarr"
+
+
+def estimated(folder, name="x", seed=0, **options):
+    values = lfilter([1], [1, -0.9], np.random.default_rng(seed).normal(size=5_000))
+    np.savetxt(folder / "x.csv", values, header=name, comments="", encoding="utf-8")
+    estimate_into(folder / "x.zarr", name, read_series([folder / "x.csv"], dt=0.5), options)
+    return folder / "x.zarr"
+
+
+def results(store):
+    with open_store(store) as tree:
+        return Results.of(tree)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    return run(
+        tmp_path_factory.mktemp("study"),
+        reference={"replicas": 16, "steps": 100_000, "compare": {"p_inf": [0.1, 0.2]}},
+        diffusion_map={"samples": 200, "sigma": 0.5, "components": 4},
+    )
+
+
+@pytest.fixture(scope="module")
+def page(study):
+    return write_report(study, None)
+
+
+@pytest.fixture(scope="module")
+def escaped(tmp_path_factory):
+    """It has nothing to draw, so its report takes no time."""
+    return run(tmp_path_factory.mktemp("escaped"), model={"name": "stick_slip", "p_inf": 0.6})
+
+
+@pytest.fixture
+def store(escaped, tmp_path):
+    return shutil.copytree(escaped, tmp_path / "a[1].zarr")
+
+
+def test_the_page_gives_verdict_then_numbers_then_figures_then_config(study, page):
+    text, coarse = Page(page).text, read_root(study)["summary"][0]
+    parts = [
+        *coarse["verdict"],
+        number_text(coarse["numbers"][0]),
+        "Figure 1.",
+        "model.p_inf = 0.2",
+    ]
+    places = [text.index(part) for part in parts]
+    assert places == sorted(places)
+    assert f"numpy {np.__version__}" in text
+
+
+def test_the_page_holds_the_same_figures_as_its_folder_and_needs_nothing_else(page):
+    parsed = Page(page)
+    assert parsed.figures == [
+        *("trajectories", "coordinates", "free_energy", "drift_diffusion", "lags"),
+        *("diffusion_map", "sigma"),
+    ]
+    assert {*parsed.values("a", "href"), "index.html"} == set(contents(page.parent))
+    assert not {"script", "link"} & {tag for tag, _ in parsed.tags}
+    for name, source in zip(parsed.figures, parsed.values("img", "src"), strict=True):
+        png = base64.b64decode(source.removeprefix("data:image/png;base64,"))
+        assert png == (page.parent / f"{name}.png").read_bytes()
+        pdf = (page.parent / f"{name}.pdf").read_bytes()
+        assert b"/FontFile2" in pdf and b"/Type3" not in pdf
+
+
+def test_captions_give_the_lags_that_the_store_used(study, page):
+    coarse, text = results(study).coarse, Page(page).text
+    assert f"drift and diffusion at a lag of {coarse.fokker_planck_lag.item():.0f} steps" in text
+    first, last = coarse.drift_lags.values
+    assert re.search(rf"The drift, \w+ (a lag|lags) of ({first:.0f} and )?{last:.0f} steps", text)
+
+
+def test_the_band_of_the_direct_simulation_is_student_t(study):
+    found = results(study)
+    axes = free_energy.plate(found).figure.axes[0]
+    point = found.reference.sel(q=0.45, method="nearest")
+    outline = np.concatenate([path.vertices for path in axes.collections[-1].get_paths()])
+    edges = outline[outline[:, 0] == point.q.item(), 1]
+    assert edges.mean() == pytest.approx(point.free_energy.item())
+    assert np.ptp(edges) / 2 == pytest.approx(
+        student.ppf(0.975, 7) * point.free_energy_stderr.item()
+    )
+
+
+def test_the_group_sticks_while_the_informed_agent_is_ahead(study, page):
+    reference = results(study).reference
+    lead, fast = reference.R.sel(case="p_inf = 0.2").values, reference.fast.values
+    assert lead[~fast].mean() > 0.3 > lead[fast].mean()
+    assert "The slip stretches of p_inf = 0.2 are shaded" in Page(page).text
+
+
+def test_only_a_slow_well_beside_a_fast_one_is_stick_and_slip():
+    speed = np.linspace(-2, 2, 401)
+    assert slip_threshold(speed, 20 * speed**2 * (speed - 1) ** 2) == pytest.approx(0.5)
+    assert slip_threshold(speed, 20 * speed**2 * (speed + 1) ** 2) == pytest.approx(0.5)
+    for energy in (speed**2, (speed**2 - 1) ** 2, np.full(401, np.nan)):
+        assert slip_threshold(speed, energy) is None
+
+
+def test_a_system_that_escapes_gets_its_verdict_and_no_empty_axes(store):
+    parsed = Page(write_report(store, None))
+    assert "escapes for good" in parsed.text and "nothing to draw" in parsed.text
+    assert not parsed.figures and not re.search(r"\bnan\b", parsed.text)
+
+
+def test_a_sweep_marks_the_point_that_has_no_free_energy(tmp_path):
+    store = run(tmp_path, sweep={"model.p_inf": [0.6, 0.2], "model.rule": ["sum"]})
+    parsed = Page(write_report(store, None))
+    assert parsed.figures == ["sweep_free_energy", "sweep_times", "sweep_drift_diffusion"]
+    assert re.search(r"0\.6 sum no not shown none .* 0\.2 sum \w+ (yes|not shown) yes", parsed.text)
+    relaxation = sweep_times.plate(results(store)).figure.axes[0]
+    assert [list(line.get_xdata()) for line in relaxation.lines if line.get_marker() == "x"] == [
+        [0.6]
+    ]
+
+
+@pytest.mark.parametrize("components", [1, 3])
+def test_a_map_of_plain_points(tmp_path, components):
+    points = np.random.default_rng(0).uniform(size=(200, 2)) * [3, 1]
+    swarm_flows.embed(points, 0.5, components=components, out=tmp_path / "map.zarr")
+    parsed = Page(write_report(tmp_path / "map.zarr", None))
+    assert parsed.figures == ["diffusion_map", "sigma"]
+    assert "Diffusion map: solved" in parsed.text
+
+
+def test_the_users_text_stays_text_and_their_settings_are_left_alone(tmp_path, caplog):
+    store = estimated(tmp_path, ODD, lag=[1])
+    with matplotlib.rc_context({"text.usetex": True, "font.size": 30}):
+        before = matplotlib.rcParams.copy()
+        parsed = Page(write_report(store, None))
+        assert matplotlib.rcParams.copy() == before and gc.isenabled()
+    assert f"Coarse dynamics of {ODD}" in parsed.text and not parsed.values("script", "src")
+    assert parsed.figures == ["free_energy", "drift_diffusion"]
+    assert "The drift, at a lag of 1 frame." in parsed.text
+    assert drift_diffusion.plate(results(store)).figure.axes[0].get_xlabel() == ODD
+    assert not [record for record in caplog.records if record.levelname == "WARNING"]
+
+
+def test_a_report_that_fails_half_way_leaves_nothing(tmp_path, monkeypatch):
+    store, out = estimated(tmp_path, lag=[1]), tmp_path / "out"
+    # Someone takes one of the names after they were checked.
+    out.mkdir()
+    monkeypatch.setattr(gc, "disable", lambda: (out / "drift_diffusion.pdf").write_text("theirs"))
+    with pytest.raises(FileExistsError):
+        write_report(store, out)
+    assert contents(out) == {"drift_diffusion.pdf": b"theirs"}
+
+
+def test_the_default_folder_is_the_next_free_one(store):
+    (store.parent / "a[1]-report").write_text("mine")
+    pages = [write_report(store, None) for _ in range(2)]
+    assert [page.parent.name for page in pages] == ["a[1]-report-2", "a[1]-report-3"]
+    assert (store.parent / "a[1]-report").read_text() == "mine"
+    assert ensure_report(store) == pages[0]
+
+
+def test_only_a_whole_report_of_this_very_store_is_reused(store):
+    first = ensure_report(store)
+    assert ensure_report(store) == first
+    update_root(store, store_id="f" * 32)
+    second = ensure_report(store)
+    second.rename(second.with_name("index.html.partial"))
+    assert len({first, second, ensure_report(store)}) == 3
+
+
+def test_reusing_a_report_does_not_load_matplotlib(store):
+    ensure_report(store)
+    code = (
+        "import pathlib, sys; from swarm_flows.report import ensure_report;"
+        "ensure_report(pathlib.Path(sys.argv[1])); sys.exit('matplotlib' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code, store], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("taken", ["index.html", "lags.pdf"])
+def test_out_may_hold_other_files_but_none_of_ours(store, tmp_path, taken):
+    out = tmp_path / "out"
+    out.mkdir()
+    (out / taken).write_text("mine")
+    with pytest.raises(InputError, match=f"{taken} exists"):
+        write_report(store, out)
+    (out / taken).rename(out / "notes")
+    with pytest.raises(InputError, match="not a folder"):
+        write_report(store, out / "notes" / "deeper")
+    assert write_report(store, out) == out / "index.html"
+    assert (out / "notes").read_text() == "mine"
+
+
+def test_a_partial_store_is_refused(store):
+    update_root(store, complete=False)
+    with pytest.raises(InputError, match="partial"):
+        write_report(store, None)
+
+
+@settings(max_examples=30, derandomize=True, deadline=None)
+@given(st.floats(-30, 30), st.floats(0.01, 25), st.booleans())
+def test_tick_labels_are_short_and_true(power, decades, log):
+    sheet = Sheet("", 3.5, 2)
+    axes = sheet.panel(sheet.whole, "x", "y")
+    axes.plot([10**power, 10 ** (power + decades)])
+    if log:
+        logarithmic(axes, "y")
+    labels = settle(axes.yaxis)
+    lowered = str.maketrans("−⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "--0123456789")
+    read = [
+        re.sub("(^|×)10(?=[⁻⁰¹²³⁴⁵⁶⁷⁸⁹])", lambda by: "e" if by[1] else "1e", label)
+        for label in labels
+    ]
+    assert len(labels) >= 2 and max(map(len, labels)) <= 11
+    assert [float(text.translate(lowered)) for text in read] == pytest.approx(
+        list(axes.get_yticks()), rel=1e-6, abs=0
+    )
