@@ -16,6 +16,11 @@ from distributed import Security
 _SLOW_IMPORTS = ("numpy", "pandas", "scipy.linalg", "numba", "xarray", "zarr")
 
 
+def _loaded_by_driver() -> list[str]:
+    stages = [name for name in list(sys.modules) if name.startswith("swarm_flows.stages.")]
+    return [name for name in _SLOW_IMPORTS if name in sys.modules] + stages
+
+
 @dataclass(frozen=True)
 class Credentials:
     """A throwaway key with its self-signed certificate, both PEM, shared by all roles."""
@@ -61,9 +66,7 @@ class Ticket:
     lifetime: float | None = None
     # Workers import what the driver can, and load its large libraries once for all of them.
     import_path: list[str] = field(default_factory=lambda: list(map(str, sys.path)))
-    preload: list[str] = field(
-        default_factory=lambda: [name for name in _SLOW_IMPORTS if name in sys.modules]
-    )
+    preload: list[str] = field(default_factory=_loaded_by_driver)
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))

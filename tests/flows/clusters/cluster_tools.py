@@ -18,7 +18,7 @@ def opened(profile, logs, notes=None, holds_gil=False):
     return open_cluster(profile, logs=logs, holds_gil=holds_gil, notify=notify)
 
 
-def eventually(condition, seconds=60):
+def eventually(condition, seconds=180):
     """The condition's first true value. The limit only stops a broken test from hanging."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
