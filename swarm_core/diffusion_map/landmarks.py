@@ -26,8 +26,8 @@ def rough_degrees(points: Array, tiles: Tiles) -> tuple[Array, Array]:
     stride = 1 + len(points) // 256
     sample = Tiles.of(points[::stride])
     sampled = multiply(tiles, sample, ones[: sample.count])[:, 0]
-    sampled[::stride] -= 1
-    return near, np.maximum(near, stride * sampled)
+    # One hit is taken off: alone, it may be the point itself or luck, and would hide an outlier.
+    return near, np.maximum(near, stride * (sampled - 1))
 
 
 def choose(

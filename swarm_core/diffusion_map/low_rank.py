@@ -77,6 +77,7 @@ class LowRankWalk:
             weights = np.maximum(degrees, self.least_degrees) ** -self.alpha
         totals = factor_t_times(weights)[:, 0]
         gram, row_sums, lacking = self._gram(chosen, inverse, totals, weights)
+        self.degrees = row_sums / weights  # better than the rough ones, for the next rank
         volume = weights @ row_sums
         # The trivial pair goes to −1: at 0, its rounding would leak into small eigenvalues.
         gram = gram - np.outer(totals, 2 * totals / volume)
