@@ -1,7 +1,7 @@
 """The stick-slip kernel for any group: float64 positions in order along the line, one a lane.
 
-Zones are then windows, and new orders are merges, so a step costs the same for each agent however
-many there are and however close they stand.
+Zones are then windows, and an agent passes few others in a step, so the cost for each agent hardly
+depends on how many there are.
 """
 
 import numpy as np
@@ -26,7 +26,7 @@ from swarm_core.models.lanes import (
 from swarm_core.models.recording import record
 from swarm_core.models.stick_slip_rules import Rules, flip, pull, wait_for_flip
 
-# Ordered arrays end in this many infinities, which are nobody's neighbours.
+# Ordered arrays begin and end with this many infinities, which are nobody's neighbours.
 PAD = 3 * WIDTH
 _CHUNK = 4
 _LARGEST = float(np.finfo(np.float64).max)
@@ -141,7 +141,10 @@ def _decide(n: int, x: Array, tag: Array, insists: bool, leftward: Array, rules:
 def _sort(
     n: int, moved: Array, turned: Array, highest: Array, lowest: Array, x: Array, tag: Array
 ) -> None:
-    """An agent's new place is its old one, plus those it overtook, minus those that overtook it."""
+    """An agent's new place is its old one, plus those it overtook, minus those that overtook it.
+
+    The running ``highest`` from the left and ``lowest`` from the right say how far to look.
+    """
     high, low = -np.inf, np.inf
     for i in range(n):
         forward, backward = np.uintp(PAD + i), np.uintp(PAD + n - 1 - i)

@@ -31,11 +31,11 @@ from swarm_core.models.recording import record
 from swarm_core.models.stick_slip_rules import Rules, flip, pull, wait_for_flip
 
 EPOCH = 32
-# The coarsest rounding allowed, as a share of the zone of deflection and of a stride.
-COARSEST = 2.0**-13
+# The coarsest rounding allowed, as a share of a stride or the zone of deflection, and of the noise.
+COARSEST, COARSEST_NOISE = 2.0**-13, 2.0**-6
 # Keys stay within ±LIMIT, so that no sum or difference overflows.
 LIMIT = 2**29
-# Rows of keys on either side of the group, which are nobody's neighbours.
+# Spare rows on either side of the keys. Those above hold keys that are nobody's neighbours.
 PAD = 4
 _EXPONENT_BITS = 0x7FF << 52
 
@@ -69,7 +69,6 @@ def run(
     stir(stream)
     key = np.empty((n + 2 * PAD, WIDTH), np.int32)
     for i in range(PAD):
-        store(key, i, -(2**31))
         store(key, PAD + n + i, 2**31 - 1)
     start, number = np.empty((n, WIDTH)), np.empty((n, WIDTH), np.uint32)
     leftward = np.empty(n * WIDTH, np.int32)  # −1 to go left, 0 to go right
@@ -79,6 +78,9 @@ def run(
     pulls = np.empty((n, WIDTH), np.int32)
     for i in range(n):
         store(pulls, i, pull(n - 1 - 2 * i, rules))
+    coarsest = COARSEST * min(rules.zod, rules.stride)
+    if rules.stride_std > 0:
+        coarsest = min(coarsest, COARSEST_NOISE * rules.stride_std)
     wait, finished = wait_for_flip(stream, rules), True
     for first in range(0, replicas, WIDTH):
         replica = min(lane_numbers() + first, replicas - 1)
@@ -86,7 +88,7 @@ def run(
         while step < at[-1]:
             steps = min(EPOCH, at[-1] - step)
             grid = _measure(position, replica, steps, start, rules)
-            if any_lane(grid.unit > COARSEST * min(rules.zod, rules.stride)):
+            if any_lane(grid.unit > coarsest):
                 finished = False
                 break
             headings = _encode(start, heading, replica, key, grid)
@@ -113,13 +115,14 @@ def run(
 def _measure(position: Array, replica: Lanes, steps: int, start: Array, rules: Rules) -> Grid:
     """Read the positions, and choose the finest grid that the group cannot leave in these steps."""
     low, high, shift = repeat(np.inf), repeat(-np.inf), 1
+    zero = repeat(0.0)  # unless a position is not finite, which no key can stand for
     for i in range(len(start)):
         x = gather(position, (replica, i))
         store(start, i, x)
-        low, high = min(low, x), max(high, x)
+        low, high, zero = min(low, x), max(high, x), multiply_add(x, 0, zero)
     while 1 << shift < 2 * len(start):
         shift += 1
-    extent = (high - low) * 0.5 + steps * (rules.stride + LARGEST_NORMAL * rules.stride_std)
+    extent = (high - low + zero) * 0.5 + steps * (rules.stride + LARGEST_NORMAL * rules.stride_std)
     # A power of two, so that scaling is exact and round positions keep their ties.
     unit = view(view(extent * (2.01 / (LIMIT >> shift)), np.int64) & _EXPONENT_BITS, np.float64)
     scale = 1 / unit
@@ -180,11 +183,6 @@ def _mask(mask: Lanes) -> Lanes:
 
 
 @inlined
-def _count(mask: Lanes) -> Lanes:
-    return where(mask, np.int32(1), 0)
-
-
-@inlined
 def _leftward(key: Lanes, vote: Lanes, insists: Lanes, tag: int) -> Lanes:
     """By the sign of the vote, or as before on a tie, unless the informed agent insists."""
     return where((vote + (key & 1) > 0) | (key & (tag - 1) == insists), np.int32(0), -1)
@@ -200,7 +198,7 @@ def _decide(n: int, key: Array, insists: Lanes, leftward: Array, grid: Grid, rul
         for j in range(PAD, PAD + n):
             gap = (load(key, j) | tag) - (here | tag)
             side, distance = min(max(gap, -1), 1), max(gap, 0 - gap)
-            crowd += _count(distance < grid.zod)
+            crowd -= _mask(distance < grid.zod)
             push -= where(distance < grid.zod, side, 0)
             sides += where(distance < grid.reach, side, 0)
             headings += where(distance < grid.reach, 2 * (load(key, j) & 1) - 1, 0)

@@ -200,6 +200,22 @@ def test_speeds_are_independent_across_agents_steps_and_copies(n):
     assert np.abs(together).max() < 5 / 1000**0.5
 
 
+def test_very_small_noise_is_not_rounded_away():
+    model, state = loners(10, 500)
+    model = replace(model, speed_std=1e-9, p_flip=-0.0)
+    travel = state["position"] - model.step(state, np.random.default_rng(8))["position"]
+    assert stats.kstest(travel.ravel() / model.dt, "norm", (model.speed, 1e-9)).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("n", BOTH_KERNELS)
+def test_a_lost_position_spoils_only_its_own_replica(n):
+    model, rng = StickSlip(n_agents=n), np.random.default_rng(9)
+    state = model.initial(3, rng)
+    state["position"][1, 2] = np.nan
+    lead = model.advance(state, [1], ["R"], rng)[1]["R"][0]
+    assert np.isnan(lead).tolist() == [False, True, False]
+
+
 def test_observables_features_and_agents():
     model = StickSlip(n_agents=4)
     state = {"position": np.array([[2.0, 5, 0, 3]]), "heading": np.array([[1, -1, 1, 1]], np.int8)}
