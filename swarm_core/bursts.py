@@ -22,11 +22,13 @@ def run_bursts(
     bursts: int,
     lags: Array,
     grid: Grid,
+    walls: tuple[float, float],
     rng: np.random.Generator,
 ) -> dict[str, Array]:
     """Tallies over (population, lag) of `bursts` bursts for each population that `filled` the bin.
 
-    `lifted` holds equally many states of each population in turn.
+    `lifted` holds equally many states of each population in turn. A burst that passes the `walls`
+    has escaped, and no longer counts.
     """
     groups = grid.groups
     moments = np.zeros((len(lags), len(filled), len(MOMENTS)))
@@ -40,6 +42,7 @@ def run_bursts(
         state = take(lifted, population * each + burst % each)
         start = coordinate.value(state).copy()
         _, ends = coordinate.trace(state, lags, rng)
+        ends[(ends < walls[0]) | (ends > walls[1])] = np.nan
         for k, end in enumerate(ends):
             tally(start, end, population, grid.locate(end), groups, moments[k], transitions[k])
     tallies = {name: moments[..., k].T for k, name in enumerate(MOMENTS)}

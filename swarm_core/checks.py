@@ -11,7 +11,7 @@ from swarm_core.model import Model, Records, State, advance, take
 
 # Odd counts, which no number of agents is likely to equal twice over.
 TRIAL_SIZES = (7, 11)
-TRIAL_STEPS = 20
+TRIAL_STEPS, TRIAL_COPIES = 20, 64
 
 
 def check_model(model: Model) -> None:
@@ -30,6 +30,15 @@ def check_model(model: Model) -> None:
     if _same(once, other):
         raise InputError(
             f"{name} gave one result from two seeds: draw from the rng that it is given"
+        )
+    first, at = np.zeros(TRIAL_COPIES, dtype=int), np.array([TRIAL_STEPS])
+    one, two = (
+        advance(model, take(once, first), at, [], np.random.default_rng(s))[0] for s in (3, 4)
+    )
+    if _same(one, take(one, first)) and not _same(one, two):
+        raise InputError(
+            f"{name}.step gives every replica the same random numbers; draw one for each, as in "
+            "rng.normal(size=n)"
         )
 
 

@@ -73,10 +73,14 @@ class Analysis:
         passage = self.effort.passage
         return sample_population(self.coordinate, plan, layout.grid, passage, layout.kept, rng)
 
-    def burst(self, layout: Layout, bin_: int, lifted: State, filled: Array) -> dict[str, Array]:
+    def burst(
+        self, plan: Plan, layout: Layout, bin_: int, lifted: State, filled: Array
+    ) -> dict[str, Array]:
         rng = stream(self.seed, "bursts", self.point, bin_)
-        lags = np.array(layout.lags)
-        return run_bursts(self.coordinate, lifted, filled, layout.bursts, lags, layout.grid, rng)
+        lags, walls = np.array(layout.lags), plan.cells.walls
+        return run_bursts(
+            self.coordinate, lifted, filled, layout.bursts, lags, layout.grid, walls, rng
+        )
 
     def axes(self, layout: Layout) -> Axes:
         q = self.coordinate

@@ -63,7 +63,7 @@ def reduce_runs(
         "q_std": (np.sqrt(square - mean**2), (), f"standard deviation of {axes.name}", axes.units),
     }
     if not settled:
-        estimates = {name: (by * np.nan, *rest) for name, (by, *rest) in estimates.items()}
+        estimates = {name: (by[0] * np.nan, *by[1:]) for name, by in estimates.items()}
     reduced = xr.Dataset(
         coords={"q": axes.q()}, attrs={"variable": axes.name, "settled": bool(settled)}
     )
@@ -73,7 +73,7 @@ def reduce_runs(
 
         def speeds(window: int) -> Array:
             span = window // every
-            return np.asarray(position[:, span:] - position[:, :-span]) / (window * axes.dt)
+            return np.asarray((position[:, span:] - position[:, :-span]) / (window * axes.dt))
 
         by_q = []
         for window in windows:
@@ -129,7 +129,8 @@ def with_traces(
         traces = traces.assign(configurations(models[main], examples, "regime"))
         traces = _with_stretches(traces, models[main].observe(states[main])[position], models[main])
     stacked = {
-        name: xr.Variable.concat([one[name] for one in by_case], "case") for name in by_case[0]
+        name: xr.Variable(("case", "step"), np.stack([one[name] for one in by_case]), first.attrs)
+        for name, first in by_case[0].items()
     }
     return with_observables(traces, stacked)
 

@@ -21,9 +21,8 @@ def annotate(fitted: xr.Dataset, model: Model, states: State) -> xr.Dataset:
     }
     machine = flipped["embedding"].values[:, 0]
     examples = _evenly_along(machine)
-    annotated = fitted.assign(
-        **flipped,
-        **configurations(model, take(states, examples), "example"),
+    shown = configurations(model, take(states, examples), "example")
+    annotated = fitted.assign({**flipped, **shown}).assign(
         example_sample=xr.Variable("example", examples, described("sample shown as an example")),
         rank_correlation=xr.Variable(
             (),
@@ -37,7 +36,8 @@ def annotate(fitted: xr.Dataset, model: Model, states: State) -> xr.Dataset:
 def _evenly_along(values: np.ndarray) -> np.ndarray:
     """Different samples, even where outliers leave gaps, in rising order."""
     chosen: list[int] = []
-    for target in np.linspace(*np.quantile(values, [0.01, 0.99]), EXAMPLES):
+    low, high = np.quantile(values, [0.01, 0.99])
+    for target in np.linspace(low, high, EXAMPLES):
         distance = np.abs(values - target)
         distance[chosen] = np.inf
         chosen.append(int(distance.argmin()))

@@ -77,7 +77,7 @@ def analyse(model, variable, seed=1, **effort):
     for bin_ in range(layout.grid.bins + 2):
         rows = bin_ * layout.kept + np.arange(layout.kept)
         lifted = join([take(states, rows) for _, states in populations])
-        bursts.append(analysis.burst(layout, bin_, lifted, filled[:, bin_]))
+        bursts.append(analysis.burst(plan, layout, bin_, lifted, filled[:, bin_]))
     tallies |= {name: np.stack([one[name] for one in bursts], axis=2) for name in bursts[0]}
     return analysis.reduce(plan, layout, tallies).assign_attrs(plan=repr(plan))
 

@@ -45,7 +45,8 @@ def summarise(tree: "xr.DataTree") -> list[dict[str, Any]]:
 
 def _coarse(coarse: "xr.Dataset", point: Mapping[str, Any]) -> dict[str, Any]:
     name = coarse.attrs["variable"]
-    numbers = [_number(coarse, "relaxation_time", _lags(coarse["relaxation_lags"].values))]
+    caveat = "" if coarse["good_coordinate"] else "; see the verdict"
+    numbers = [_number(coarse, "relaxation_time", _lags(coarse["relaxation_lags"].values) + caveat)]
     if passage := coarse.attrs.get("passage"):
         ranges = [_range_text(name, *map(float, span)) for span in passage]
         for k in (0, 1):

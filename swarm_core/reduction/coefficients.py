@@ -34,7 +34,7 @@ class Coefficients:
     diffusion: Array
     noise: Array  # the standard deviation of what is over by the first lag
     lags: tuple[int, int]
-    relaxation: float  # relaxation times that the second lag spans
+    relaxation: float  # relaxation times that the second lag spans; NaN if noise drowns the signal
 
 
 class Moments:
@@ -52,7 +52,7 @@ class Moments:
         self.mean = np.pad(first / count, with_zero)
         self.square = np.pad(second / count, with_zero)
         self.variance = np.pad((second - first**2 / count) / (count - 1), with_zero)
-        self.weight = probability[:, 1:-1]
+        self.weight, self.width = probability[:, 1:-1], grid.width
         self.q = grid.centres - weighted_mean(grid.centres, self.weight)[:, None]
 
     def drift_by_lag(self) -> Array:
@@ -76,23 +76,47 @@ class Moments:
         pull = drift**2 - stderr(drift) ** 2
         rate = (weighted_mean(pull, self.weight) / np.where(usual > 0, usual, np.nan)).clip(min=0)
 
-        def slowing(rate: Array, start: int, stop: int) -> Array:
-            return np.asarray(np.exp(-rate * start) * exprel(-rate * (stop - start)))
-
-        usual /= slowing(2 * rate, early, late)
+        measured = usual[0] > 3 * stderr(usual)
+        usual /= _slowing(2 * rate, early, late)
         jump = weighted_mean(self.variance[:, first], self.weight)
-        jump -= 2 * usual * early * slowing(2 * rate, 0, early)
+        jump -= 2 * usual * early * _slowing(2 * rate, 0, early)
         # Noise also blurs which bin a sample belongs in, and so flattens the profiles.
         sharpness = np.ones_like(jump)
         if self.weight[0].sum() > 0.9:
             sharpness = np.sqrt(1 - jump.clip(min=0) / weighted_mean(self.q**2, self.weight))
+        drift /= sharpness[:, None]
+        # Each bin is slowed by its own rate, the slope of the drift as far as increments reach.
+        reach = np.sqrt(weighted_mean(self.variance[0, second], self.weight[0]))
+        local = -self._local_slope(drift, reach) / _slowing(rate, early, late)[:, None]
+        local = np.where(np.isfinite(local), local, rate[:, None]).clip(-1 / late, 1 / late)
         return Coefficients(
-            drift=drift / (sharpness * slowing(rate, early, late))[:, None],
-            diffusion=diffusion / (sharpness * slowing(2 * rate, early, late))[:, None],
+            drift=drift / _slowing(local, early, late),
+            diffusion=diffusion / (sharpness[:, None] * _slowing(2 * local, early, late)),
             noise=np.sqrt(jump.clip(min=0) / (1 + sharpness)),
             lags=(int(early), int(late)),
-            relaxation=float(rate[0] * late) if np.isfinite(sharpness).all() else np.nan,
+            relaxation=float(rate[0] * late) if measured and sharpness.min() > 0.5 else np.nan,
         )
+
+    def _local_slope(self, profile: Array, reach: float) -> Array:
+        """Of straight lines through each bin's neighbourhood, over (replicate, bin)."""
+        bins = profile.shape[1]
+        spread = max(np.nan_to_num(reach / self.width), bins / 50, 1.5)
+        offset = np.arange(-min(int(3 * spread), bins), min(int(3 * spread), bins) + 1)
+        weight = np.where(np.isfinite(profile).all(axis=0), self.count[0], 0)
+
+        def near(values: Array, power: int) -> Array:
+            window = offset**power * np.exp(-((offset / spread) ** 2) / 2)
+            return np.correlate(np.pad(weight * values, offset[-1]), window)
+
+        total, first, second = (near(np.ones(bins), power) for power in range(3))
+        rise = [near(by, 1) * total - near(by, 0) * first for by in np.nan_to_num(profile)]
+        scatter = second * total - first**2
+        return np.array(rise) / np.where(scatter > 0.1 * total**2, scatter * self.width, np.nan)
+
+
+def _slowing(rate: Array, start: int, stop: int) -> Array:
+    """The mean of exp(-rate * lag) between two lags."""
+    return np.asarray(np.exp(-rate * start) * exprel(-rate * (stop - start)))
 
 
 def best_coefficients(moments: Moments) -> Coefficients | None:

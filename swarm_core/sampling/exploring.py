@@ -6,7 +6,7 @@ import numpy as np
 
 from swarm_core.coordinate import Coordinate
 from swarm_core.grid import Grid
-from swarm_core.model import Array, replicas
+from swarm_core.model import Array, State, replicas
 from swarm_core.sampling.population import Cells, Population
 from swarm_core.sampling.settling import Settled
 
@@ -23,6 +23,7 @@ class Terrain:
     walls: tuple[int, int]  # the first site inside, and the first one past the end
     ways_out: tuple[bool, bool]
     home: tuple[int, int]
+    seen: tuple[float, float]  # the least and greatest q of any walker
     energy: Array  # -ln(probability) of each site, inf where no walker came
     intervals: Array
     descent: Array  # (interval, site): the energy that a walker loses in that many steps
@@ -49,13 +50,17 @@ def explore(
     moves = np.zeros_like(population.flux)
     share = np.zeros(sites.bins)
     site_of_cell = np.arange(1, sites.bins + 1)
+    seen = list(settled.home)
+
+    def watch(_state: State, q: Array, _cell: Array, _weight: Array) -> None:
+        seen[:] = min(seen[0], float(np.fmin.reduce(q))), max(seen[1], float(np.fmax.reduce(q)))
 
     for _ in range(MOST_ROUNDS):
         for _ in range(8):
             held = np.bincount(population.cell, population.weight, sites.bins)
             reach = [*kept, *site_of_cell[held > held.max() * np.exp(-depth - 1)]]
             population.wanted = (site_of_cell >= min(reach)) & (site_of_cell <= max(reach))
-            population.run(max(8, round(settled.memory / 16 / interval)), interval)
+            population.run(max(8, round(settled.memory / 16 / interval)), interval, watch)
         held = population.flux.sum(axis=1)
         moves[held > 0] += population.flux[held > 0] / held[held > 0, None]
         for side in (0, 1):
@@ -84,6 +89,7 @@ def explore(
         (walls[0], walls[1]),
         (ways_out[0], ways_out[1]),
         (home[0], home[1]),
+        (seen[0], seen[1]),
         energy,
         intervals,
         _descent(population, energy, intervals),

@@ -26,6 +26,11 @@ class Cells:
     def __len__(self) -> int:
         return len(self.cuts) - 1
 
+    @property
+    def walls(self) -> tuple[float, float]:
+        edges = self.sites.edges
+        return float(edges[self.cuts[0] - 1]), float(edges[self.cuts[-1] - 1])
+
     def of_site(self) -> Array:
         """The cell of each site, or -1. The last entry, an overflow site, serves NaN too."""
         cell = np.searchsorted(self.cuts, np.arange(self.sites.bins + 2), side="right") - 1

@@ -15,6 +15,7 @@ from swarm_core.sampling.survey import Plan
 
 MOST_SPREADING_ROUNDS, SOLVING_ROUNDS, FREE_ROUNDS = 60, 6, 2
 SEEDS_PER_CELL = 8
+STEPS_PER_LOOK = 10  # looking at the walkers more often would cost more than it tells
 
 
 class Reservoir:
@@ -55,11 +56,14 @@ def sample_population(
     population = Population(coordinate, plan.cells, state, weight, plan.walkers, passage, rng)
     _warm_up(population, plan)
     reservoir = Reservoir(grid, kept, population.state, rng)
+    stride = min(math.ceil(STEPS_PER_LOOK / plan.interval), 3)
     halves = []
     for _ in range(2):
         population.reset()
         reservoir.occupancy = np.zeros((len(population.flux), grid.bins + 2))
-        population.run(math.ceil(plan.steps / 2 / plan.interval), plan.interval, reservoir.offer)
+        for _ in range(math.ceil(plan.steps / 2 / plan.interval / stride)):
+            population.run(stride - 1, plan.interval)
+            population.run(1, plan.interval, reservoir.offer)
         halves.append(
             {
                 "flux": population.flux[:, :-1],

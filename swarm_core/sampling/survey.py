@@ -44,27 +44,25 @@ def survey(coordinate: Coordinate, effort: Effort, rng: np.random.Generator) -> 
     labels = 1 if effort.passage is None else 2
     per_cell = walkers / 2 / (labels**0.5 * len(_cuts(terrain, first, last)))
     climbable = _climbable(terrain, walkers, per_cell)
-    if effort.range:
-        workable = climbable[:, first : last + 1].all(axis=1)
-    else:
-        # A wall that only resampling at every step could climb is not worth that cost, as long
-        # as the wells, the barriers and one of the tails are covered.
-        inner = _foot(terrain, first, last, 0), _foot(terrain, first, last, 1)
-        workable = climbable[:, first : inner[1] + 1].all(axis=1)
-        workable |= climbable[:, inner[0] : last + 1].all(axis=1)
-    choice = max(int(np.logical_and.accumulate(workable).sum()) - 1, 0)
+    inner = _foot(terrain, first, last, 0), _foot(terrain, first, last, 1)
+    needed = slice(first, last + 1)
     if not effort.range:
-        while first < inner[0] and not climbable[choice, first : inner[0]].all():
-            first += 1
-        while last > inner[1] and not climbable[choice, inner[1] + 1 : last + 1].all():
-            last -= 1
+        # The steeper outer wall is followed only as far as the interval for the rest allows.
+        left_is_steeper = inner[0] - first < last - inner[1]
+        needed = slice(inner[0], last + 1) if left_is_steeper else slice(first, inner[1] + 1)
+    workable = np.logical_and.accumulate(climbable[:, needed].all(axis=1))
+    choice = max(int(workable.sum()) - 1, 0)
+    while first < needed.start and not climbable[choice, first : needed.start].all():
+        first += 1
+    while last >= needed.stop and not climbable[choice, needed.stop : last + 1].all():
+        last -= 1
 
     cells = Cells(terrain.sites, _cuts(terrain, first, last))
     visited = np.flatnonzero(np.isfinite(terrain.energy[first : last + 1])) + first
     reached = cells.of_site()[[_foot(terrain, visited[0], visited[-1], side) for side in (0, 1)]]
-    edges = terrain.sites.edges
+    low, high = terrain.sites.edges[[first - 1, last]].clip(*terrain.seen).tolist()
     return Plan(
-        extent=(float(edges[first - 1]), float(edges[last])),
+        extent=(low, high),
         lattice=settled.lattice,
         memory=settled.memory,
         cells=cells,
@@ -111,7 +109,7 @@ def _climbable(terrain: Terrain, walkers: int, per_cell: float) -> Array:
     the typical climb, and each such stage thins out a cell that holds fewer than e^d.
     """
     height = np.nan_to_num(terrain.energy - math.log(walkers / 2), posinf=0).clip(min=0)
-    affordable = max(math.log(per_cell) - 1, 0.5)
+    affordable = max(math.log(per_cell) - 0.5, 0.5)
     thinning = height * (1 - affordable / np.maximum(terrain.descent, affordable))
     return np.asarray(thinning <= 2)
 

@@ -97,6 +97,12 @@ def estimate(
         memory=memory,
         doubt=lambda relaxation: _doubt(length / relaxation, len(cuts) - 1, whole_tracks),
     )
+    if len(tracks.strays):
+        remark = (
+            f"Values far from all the rest were taken for gaps: {len(tracks.strays):,} of them, "
+            f"such as {tracks.values[tracks.strays[0]]:g}."
+        )
+        result["verdict"].values[()] += f"\n{remark}"
     samples = int(tallies["occupancy"].sum())
     return result.assign_attrs(tracks=len(tracks), samples=samples, blocks=len(cuts) - 1)
 
@@ -109,6 +115,7 @@ def _scan(tracks: Tracks, cuts: Array) -> tuple[list[int], float]:
     lags, memory = [], 1.0
     for lag in lag_ladder(max(longest, 2)):
         start = tracks.present[tracks.present + lag < len(values)]
+        start = start[~np.isin(start + lag, tracks.strays)]
         change = values[start + lag] - values[start]
         change = change[np.isfinite(change)]
         lags.append(lag)
@@ -121,7 +128,7 @@ def _scan(tracks: Tracks, cuts: Array) -> tuple[list[int], float]:
 
 
 def _grid(sample: Array, size: int, bins: int | None, span: tuple[float, float] | None) -> Grid:
-    """Stray values far from the rest go to the overflow bins, so that they stretch nothing."""
+    """Values far out in the tails go to the overflow bins, so that they stretch nothing."""
     low, high = np.quantile(sample, [0.005, 0.995])
     margin = (high - low) / 2 or np.inf
     near = sample[(sample >= low - margin) & (sample <= high + margin)]

@@ -30,6 +30,7 @@ def tally_blocks(
             own = min(chunk, last - start)
             q = tracks.values[start : start + own + lags[-1]]
             bins = grid.locate(q)
+            bins[tracks.strays_in(start, start + len(q)) - start] = -1
             _occupy(bins[:own], late[start : start + own], occupancy[block, :, 0])
             gaps = np.cumsum(bins < 0, dtype=np.int32) if bins.min() < 0 else None
             for k, lag in enumerate(lags):
@@ -63,6 +64,7 @@ def _occupy(bins: Array, late: Array, occupancy: Array) -> None:
 def _passages(tracks: Tracks, cuts: Array, passage: Passage) -> tuple[Array, Array]:
     """Steps under each label and changes of label, over (block, label), outside the gaps."""
     q, present = tracks.values, np.isfinite(tracks.values)
+    present[tracks.strays] = False
     unknown = 2
     visit = np.full(len(q), -1, dtype=np.int8)
     visit[tracks.starts[:-1]] = unknown

@@ -12,6 +12,7 @@ from swarm_core.model import Array
 
 BLOCKS, LEAST_BLOCKS = 16, 8
 SUBSAMPLE = 32_768
+STRAY_SPANS = 25  # times the span of the central 96% of the values: 100 sigma, if they are normal
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Tracks:
     values: Array
     starts: Array  # where each track begins, and lastly where one more would
     present: Array  # the positions, in order, of a sample of the finite values
+    strays: Array  # the positions of values so far from the rest that they count as gaps
 
     @classmethod
     def of(cls, series: Any) -> Self:
@@ -46,7 +48,11 @@ class Tracks:
             present = drawn[np.isfinite(values[drawn])]
         if len(present) < SUBSAMPLE // 8:
             present = np.flatnonzero(np.isfinite(values))
-        return cls(values, starts, present)
+        strays = _strays(values, values[present])
+        return cls(values, starts, present[~np.isin(present, strays)], strays)
+
+    def strays_in(self, start: int, stop: int) -> Array:
+        return self.strays[slice(*np.searchsorted(self.strays, [start, stop]))]
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -80,6 +86,19 @@ def time_step(series: xr.DataArray) -> tuple[float, str] | None:
     if not np.ptp(steps) < 0.1 * steps.min():
         raise InputError(f"{dimension} is not evenly spaced; reindex it, with NaN at the gaps")
     return (float(steps.mean()), units) if dimension.lower() != "frame" else None
+
+
+def _strays(values: Array, sample: Array) -> Array:
+    """A tracker's lost fix, or a code such as -9999, would swamp every squared increment."""
+    low, high = np.quantile(sample, [0.02, 0.98]) if len(sample) else (0, 0)
+    margin = STRAY_SPANS * (high - low) or np.inf
+    if not (
+        np.fmin.reduce(values, initial=low) < low - margin
+        or np.fmax.reduce(values, initial=high) > high + margin
+    ):
+        return np.arange(0)
+    far = np.flatnonzero((values < low - margin) | (values > high + margin))
+    return far[np.isfinite(values[far])]
 
 
 def _numbers(values: Any) -> Array:

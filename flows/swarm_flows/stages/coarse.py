@@ -123,14 +123,16 @@ class CoarseStages:
         for point in range(self._sizes["point"]):
             samples: list[Task] = []
             bursts: list[Task] = []
-            if isinstance(stored_plan(self.job, point), Plan):
+            if isinstance(plan := stored_plan(self.job, point), Plan):
                 samples = [
-                    Task(f"sample-{point}-{k}", partial(self._sample, point, k))
+                    Task(f"sample-{point}-{k}", partial(self._sample, plan, point, k))
                     for k in range(self._sizes["population"])
                 ]
                 sampled = [task.key for task in samples]
                 bursts = [
-                    Task(f"bursts-{point}-{first}", partial(self._burst, point, first), sampled)
+                    Task(
+                        f"bursts-{point}-{first}", partial(self._burst, plan, point, first), sampled
+                    )
                     for first in range(0, self._sizes["bin"], self.block)
                 ]
             earlier = [task.key for task in (*samples, *bursts)]
@@ -144,9 +146,8 @@ class CoarseStages:
     def gather_task(self) -> Task:
         return Task("gather", self._gather)
 
-    def _sample(self, point: int, population: int) -> Outcome:
-        analysis, plan = _analysis(self.job, point), stored_plan(self.job, point)
-        assert isinstance(plan, Plan)
+    def _sample(self, plan: Plan, point: int, population: int) -> Outcome:
+        analysis = _analysis(self.job, point)
         tallies, states = analysis.sample(plan, self.layout, population)
         arrays = {"filled": (tallies["occupancy"].sum(axis=(0, 1)) > 0).astype(np.uint8)}
         for name, values in tallies.items():
@@ -158,13 +159,13 @@ class CoarseStages:
         arrays["state"] = packed.reshape(self._sizes["bin"], self.layout.kept, self.state_bytes)
         return Outcome(self.populations.write(arrays, point=point, population=population))
 
-    def _burst(self, point: int, first: int) -> Outcome:
+    def _burst(self, plan: Plan, point: int, first: int) -> Outcome:
         analysis = _analysis(self.job, point)
         record = state_layout(analysis.coordinate.model)
         bins = slice(first, min(first + self.block, self._sizes["bin"]))
         states, filled = (self.populations.read(name, point=point, bin=bins) for name in STATES)
         by_bin = [
-            analysis.burst(self.layout, first + k, unpack(states[:, k], record), filled[:, k])
+            analysis.burst(plan, self.layout, first + k, unpack(states[:, k], record), filled[:, k])
             for k in range(bins.stop - first)
         ]
         arrays = {name: np.stack([one[name] for one in by_bin], axis=2) for name in BURSTS}
