@@ -32,6 +32,30 @@ from swarm_flows.summary import number_text
 
 ODD = r"_$\bad{$<script>魚"
 SMALL = {"range": [-0.6, 0.9], "bins": 15, "walkers": 128, "bursts": 128, "lags": [2, 20, 100]}
+TETHER = """
+import numpy as np
+from scipy.special import exprel
+
+class Tether:
+    # <script>: pushed against a spring, and so running away if there is none.
+    def __init__(self, spring=0.0, kind="plain"):
+        self.spring, self.dt = spring, 1.0
+
+    def initial(self, n, rng):
+        return {"x": np.zeros(n)}
+
+    def step(self, state, rng, time=1):
+        x, k = state["x"], self.spring * time
+        kick = np.sqrt(0.01 * time * exprel(-2 * k)) * rng.standard_normal(len(x))
+        return {"x": x * np.exp(-k) + 0.01 * time * exprel(-k) + kick}
+
+    def observe(self, state):
+        return state
+
+    def advance(self, state, at, record, rng):
+        rows = [(state := self.step(state, rng, time))["x"] for time in np.diff(at, prepend=0)]
+        return state, {name: np.array(rows) for name in record}
+"""
 
 
 class Page(HTMLParser):
@@ -57,6 +81,12 @@ def run(folder, **tables):
     config = {"model": {"name": "stick_slip"}, "coarse": SMALL} | tables
     swarm_flows.run(config, folder / "study.zarr", report=False).close()
     return folder / "study.zarr"
+
+
+def run_tether(folder, **tables):
+    (folder / "tether.py").write_text(TETHER)
+    model = {"name": f"{folder / 'tether.py'}:Tether"}
+    return run(folder, model=model, coarse=SMALL | {"steps": 500, "lags": [2, 4, 10]}, **tables)
 
 
 def estimated(folder, name="x", seed=0, **options):
@@ -92,7 +122,7 @@ def page(study):
 @pytest.fixture(scope="module")
 def escaped(tmp_path_factory):
     """It has nothing to draw, so its report takes no time."""
-    return run(tmp_path_factory.mktemp("escaped"), model={"name": "stick_slip", "p_inf": 0.6})
+    return run_tether(tmp_path_factory.mktemp("escaped"))
 
 
 @pytest.fixture
@@ -165,17 +195,20 @@ def test_only_a_slow_well_beside_a_fast_one_is_stick_and_slip():
 def test_a_system_that_escapes_gets_its_verdict_and_no_empty_axes(store):
     parsed = Page(write_report(store, None))
     assert "escapes for good" in parsed.text and "nothing to draw" in parsed.text
+    assert "# <script>: pushed" in parsed.text and "x: there is no free energy." in parsed.text
     assert not parsed.figures and not re.search(r"\bnan\b", parsed.text)
 
 
 def test_a_sweep_marks_the_point_that_has_no_free_energy(tmp_path):
-    store = run(tmp_path, sweep={"model.p_inf": [0.6, 0.2], "model.rule": ["sum"]})
+    store = run_tether(tmp_path, sweep={"model.spring": [0.1, 0.0], "model.kind": [ODD]})
     parsed = Page(write_report(store, None))
     assert parsed.figures == ["sweep_free_energy", "sweep_times", "sweep_drift_diffusion"]
-    assert re.search(r"0\.6 sum no not shown none .* 0\.2 sum \w+ (yes|not shown) yes", parsed.text)
+    assert re.search(rf" 0\.1 {re.escape(ODD)} \w+ (yes|not shown) yes", parsed.text)
+    assert f" 0 {ODD} no not shown none" in parsed.text
+    assert not parsed.values("script", "src")
     relaxation = sweep_times.plate(results(store)).figure.axes[0]
     assert [list(line.get_xdata()) for line in relaxation.lines if line.get_marker() == "x"] == [
-        [0.6]
+        [0]
     ]
 
 

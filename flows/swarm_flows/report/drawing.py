@@ -34,8 +34,7 @@ def draw(tree: xr.DataTree) -> list[Picture]:
 
 
 def _png(figure: Figure) -> bytes:
-    canvas = FigureCanvasAgg(figure)
-    pixels, size = canvas.print_to_buffer()
+    pixels, size = FigureCanvasAgg(figure).print_to_buffer()  # type: ignore[no-untyped-call]
     # Journals want no alpha channel, and it is a third of the time.
     image = Image.frombytes("RGB", size, pixels, "raw", "RGBX")
     image.save(file := BytesIO(), "png", compress_level=1, dpi=(figure.dpi, figure.dpi))

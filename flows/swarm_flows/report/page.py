@@ -53,8 +53,9 @@ def _points(tree: xr.DataTree) -> list[dict[str, Any]]:
     swept = tree["coarse"].attrs.get("sweep") if "coarse" in tree.children else None
     if not swept:
         return []
-    grid = itertools.product(*(tree["coarse"][name].values.tolist() for name in swept))
-    with_energy = tree["coarse"]["free_energy"].notnull().any("q").values.ravel()
+    coarse = tree["coarse"].to_dataset()
+    grid = itertools.product(*(coarse[name].values.tolist() for name in swept))
+    with_energy = coarse["free_energy"].notnull().any("q").values.ravel()
     return [
         section | {"setting": map(value_text, values), "energy": energy, "times": _times(section)}
         for values, energy, section in zip(grid, with_energy, tree.attrs["summary"], strict=False)
@@ -74,7 +75,7 @@ def _times(section: Mapping[str, Any]) -> dict[tuple[str, str, str], str]:
 def _map(tree: xr.DataTree) -> dict[str, Any] | None:
     if "diffusion_map" not in tree.children:
         return None
-    fitted = tree["diffusion_map"]
+    fitted = tree["diffusion_map"].to_dataset()
     return fitted.attrs | {
         "residual": float(fitted["residual"].values.max()),
         "new": [f"Φ({k + 2})" for k, by in enumerate(fitted["harmonic"].values) if not by],

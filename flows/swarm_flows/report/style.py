@@ -55,7 +55,7 @@ STYLE: dict[Any, Any] = {
 
 def shades(count: int) -> list[Any]:
     """Colours for things that come in an order."""
-    return list(colormaps[ORDERED](np.linspace(0, 0.88, count))) if count > 1 else [BLUE]
+    return list(colormaps[ORDERED](np.linspace(0, 0.8, count))) if count > 1 else [BLUE]
 
 
 def units_text(units: str) -> str:

@@ -31,6 +31,8 @@ def plate(results: Results) -> Sheet | None:
         axes = sheet.panel(cell, x, label(NAMES[name], coarse[name]), about)
         curve(axes, q.values, coarse[name].values, margin(coarse, name))
         zero_line(axes)
+    if best and by_lag:
+        sheet.say("The slowing of the increments by relaxation is divided out.")
     if best and coarse["drift_lags"].values[0]:
         sheet.say("Taking the growth between two lags cancels noise and fast vibration.")
 

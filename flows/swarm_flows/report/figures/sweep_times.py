@@ -43,8 +43,8 @@ def plate(results: Results) -> Sheet | None:
             if without.any():
                 axes.plot(x[without], values[without], "o", color=colour, markerfacecolor="white")
                 unknown = x[without & np.isnan(values)]
-                on_axis = {"transform": axes.get_xaxis_transform(), "clip_on": False}
-                axes.plot(unknown, 0 * unknown + 0.04, "x", color=colour, **on_axis)
+                foot = axes.get_xaxis_transform()
+                axes.plot(unknown, 0 * unknown + 0.04, "x", color=colour, transform=foot)
         axes.update_datalim([(x[0], 0), (x[-1], 0)], updatey=False)
         logarithmic(axes, "y")
         if not is_numeric(parameter):
