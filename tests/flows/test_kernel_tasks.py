@@ -123,6 +123,7 @@ def test_a_result_lost_before_it_is_fetched_is_awaited_through_gather(
     xr.testing.assert_identical(result, threaded)
 
 
+@pytest.mark.slow
 def test_killing_a_worker_process_changes_no_bit(points, threaded):
     with cluster_of(2, processes=True) as client:
         doomed = [psutil.Process(next(iter(client.cluster.workers.values())).pid)]
