@@ -45,14 +45,15 @@ def _driver_job(profile: Profile, arguments: Sequence[str], logs: Path) -> Batch
         raise InputError(f'submit needs a profile with kind = "slurm", not "{profile.kind}"')
     driver = profile.driver
     walltime = driver.walltime or profile.walltime
-    # SIGTERM comes early enough to cancel the worker jobs and free the store.
-    warning = f"--signal=B:TERM@{min(60, walltime // 10)}"
+    # An early SIGTERM leaves time to cancel the worker jobs. SLURM may send it a minute sooner
+    # still, so a short job makes do with the one that comes at its limit.
+    warning = ["--signal=B:TERM@60"] if walltime >= 20 * 60 else []
     resources = {
         "cores": driver.cores,
         "memory": driver.memory,
         "walltime": walltime,
         "queue": driver.queue or profile.queue,
-        "options": (warning, *(profile.options if driver.options is None else driver.options)),
+        "options": (*warning, *(profile.options if driver.options is None else driver.options)),
     }
     return batch_job(
         profile.model_copy(update=resources),
