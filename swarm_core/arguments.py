@@ -19,7 +19,7 @@ def whole_number(name: str, value: object, low: int, high: int) -> int:
 def number(name: str, value: object, low: float, high: float) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
         raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")
-    return float(value)
+    return float(value) + 0.0  # never −0, whose reciprocal is negative
 
 
 def check_lags(lags: Any, name: str = "lags") -> tuple[int, ...]:

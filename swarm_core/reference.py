@@ -5,17 +5,18 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import xarray as xr
 
+from swarm_core.attributes import described
 from swarm_core.coordinate import Coordinate, MapCoordinate
 from swarm_core.grid import Grid
 from swarm_core.model import Array, Model, State, advance, take
 from swarm_core.reduction.jackknife import leave_one_out, widely_seen
 from swarm_core.reduction.statics import anchored, energy_of
 from swarm_core.reduction.variables import Axes, with_stderr
-from swarm_core.snapshots import configurations, described, frames, observed, with_observables
+from swarm_core.snapshots import configurations, frames, observed, with_observables
 
 TRACE_FRAMES = 2_000
 FIT_DEGREE, FIT_DEPTH = 8, 5.0
-LEAST_RETAINED = 0.7
+LEAST_RETAINED, MOST_MEMORY = 0.7, 0.3
 LEAST_BARRIER = 0.2  # kT; a polynomial's own ripples stay below this
 
 
@@ -55,7 +56,10 @@ def reduce_runs(
     q, size = runs["q"], axes.grid.bins + 2
     bins = axes.grid.locate(q).clip(min=0)
     early, late = (_sums(half, None, size)[:, 1:-1] for half in np.array_split(bins, 2, axis=1))
-    settled = late.sum() > LEAST_RETAINED * early.sum()
+    # Runs that stay in the well where they began would weigh the wells by their starts.
+    memory = np.nan_to_num(np.corrcoef(bins[:, 0].ravel(), bins[:, -1].ravel())[0, 1])
+    mixed = memory < max(MOST_MEMORY, 3.5 / np.sqrt(bins[:, 0].size))
+    settled = mixed and late.sum() > LEAST_RETAINED * early.sum()
     mean, square = (_mean(np.nanmean(q**power, axis=(1, 2), dtype=float)) for power in (1, 2))
     estimates = {
         "free_energy": (_energy(early + late), ("q",), "free energy by binning", "kT"),

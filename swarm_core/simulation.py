@@ -6,9 +6,10 @@ import numpy as np
 import psutil
 import xarray as xr
 
+from swarm_core.arguments import whole_number
+from swarm_core.attributes import described
 from swarm_core.errors import InputError
 from swarm_core.model import Model, advance, label
-from swarm_core.models.base import whole_number
 
 MAX_REPLICAS = 10**9
 MAX_STEPS = 10**15
@@ -72,12 +73,12 @@ def simulate(
     time = np.arange(every, steps + 1, every) * float(model.dt)
     return xr.Dataset(
         {
-            name: (("replica", "time"), values.T, _attributes(*label(model, name)))
+            name: (("replica", "time"), values.T, described(*label(model, name)))
             for name, values in series.items()
         },
         coords={
-            "replica": ("replica", np.arange(replicas), _attributes("replica", "1")),
-            "time": ("time", time, _attributes("model time since the burn-in", "time")),
+            "replica": ("replica", np.arange(replicas), described("replica", "1")),
+            "time": ("time", time, described("model time since the burn-in", "model time")),
         },
     )
 
@@ -98,7 +99,3 @@ def _check_memory(needed: int) -> None:
             f"this run needs {needed / 1e9:,.1f} GB of memory, with {available / 1e9:,.1f} free;"
             " raise every, or ask for fewer replicas, steps or observables"
         )
-
-
-def _attributes(long_name: str, units: str) -> dict[str, str]:
-    return {"long_name": long_name, "units": units}

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import xarray as xr
 
+from swarm_core.attributes import described
 from swarm_core.model import Model, State, advance, join, label, replicas, take
 
 MOST_REPLICAS = 512
@@ -62,7 +63,3 @@ def with_observables(dataset: xr.Dataset, observables: dict[str, xr.Variable]) -
         for name, values in observables.items()
     }
     return dataset.assign(named).assign_attrs(observables=list(named))
-
-
-def described(long_name: str, units: str = "1") -> dict[str, str]:
-    return {"long_name": long_name, "units": units}

@@ -1,15 +1,36 @@
 """A diffusion map of a model's states, with what the model knows about each sample."""
 
+from collections.abc import Callable
+
 import numpy as np
 import xarray as xr
 
-from swarm_core.model import Model, State, take
-from swarm_core.snapshots import configurations, described, observed, with_observables
+from swarm_core.attributes import described
+from swarm_core.coordinate import features
+from swarm_core.model import Array, Model, State, replicas, take
+from swarm_core.snapshots import configurations, observed, with_observables
 
 EXAMPLES = 6
+LEAST_CARRIERS, MOST_REFITS = 20, 8
 
 
-def annotate(fitted: xr.Dataset, model: Model, states: State) -> xr.Dataset:
+def map_states(model: Model, states: State, solve: Callable[[Array], xr.Dataset]) -> xr.Dataset:
+    """A few rare states can be the walk's slowest mode, and hide the group's. They are left out."""
+    sampled = replicas(states)
+    fitted = solve(features(model, states))
+    for _ in range(MOST_REFITS):
+        if fitted["carriers"][0] >= min(LEAST_CARRIERS, sampled / 50):
+            break
+        distance = np.abs(fitted["embedding"].values[:, 0])
+        states = take(states, np.flatnonzero(distance < distance.max() / 4))
+        fitted = solve(features(model, states))
+    if dropped := sampled - replicas(states):
+        note = f"{dropped} isolated states of {sampled:,} were left out."
+        fitted.attrs["note"] = f"{note} {fitted.attrs.get('note', '')}".strip()
+    return _annotate(fitted, model, states)
+
+
+def _annotate(fitted: xr.Dataset, model: Model, states: State) -> xr.Dataset:
     """Add the observables and examples along the curve. Φ(2) rises with the first observable."""
     observables = observed(model, states, {"sample": fitted.sizes["sample"]})
     first = next(iter(observables.values())).values
@@ -33,7 +54,7 @@ def annotate(fitted: xr.Dataset, model: Model, states: State) -> xr.Dataset:
     return with_observables(annotated, observables)
 
 
-def _evenly_along(values: np.ndarray) -> np.ndarray:
+def _evenly_along(values: Array) -> Array:
     """Different samples, even where outliers leave gaps, in rising order."""
     chosen: list[int] = []
     low, high = np.quantile(values, [0.01, 0.99])
@@ -44,6 +65,6 @@ def _evenly_along(values: np.ndarray) -> np.ndarray:
     return np.array(sorted(chosen, key=values.__getitem__))
 
 
-def _ranks(values: np.ndarray) -> np.ndarray:
+def _ranks(values: Array) -> Array:
     ordered = np.sort(values)
     return (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) / 2

@@ -67,7 +67,7 @@ def embed_points(
             require_whole(path)
         name, points = path.stem, read_points(path, columns=columns, note=progress.note)
     shape = np.shape(points)
-    check_size(shape, settings.method_for(shape[0] if shape else 0))
+    check_size(shape, settings)
     with on_demand(where, store or Path("embed"), False, progress) as session:
         if hasattr(points, "compute") and getattr(points, "chunks", None):
             points = points.compute(scheduler=session().client)

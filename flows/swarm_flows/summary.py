@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -24,13 +25,16 @@ def summarise(tree: "xr.DataTree") -> list[dict[str, Any]]:
     if "reference" in tree.children:
         reference = tree["reference"].to_dataset()
         numbers = [_number(reference, name) for name in ("q_mean", "q_std", "mean_speed")]
-        unsettled = ["The runs drift out of the range, so they give no free energy."]
+        unsettled = [
+            "The runs leave the range or remember their start, so they give no free energy."
+        ]
         sections.append(
             _section("Direct simulation", numbers, [] if reference.settled else unsettled)
         )
     if "diffusion_map" in tree.children:
         fitted = tree["diffusion_map"].to_dataset()
         values = fitted["eigenvalues"].values
+        notes = [fitted.attrs["note"]] if "note" in fitted.attrs else []
         numbers = [
             _plain("sigma", fitted.attrs["sigma"]),
             *(_plain(f"eigenvalue of Φ({k + 2})", value) for k, value in enumerate(values[:4])),
@@ -38,7 +42,7 @@ def summarise(tree: "xr.DataTree") -> list[dict[str, Any]]:
             _number(fitted, "rank_correlation"),
         ]
         sections.append(
-            _section(f"Diffusion map of {fitted.sizes['sample']:,} points", numbers, [])
+            _section(f"Diffusion map of {fitted.sizes['sample']:,} points", numbers, notes)
         )
     return sections
 
@@ -48,14 +52,15 @@ def _coarse(coarse: "xr.Dataset", point: Mapping[str, Any]) -> dict[str, Any]:
     caveat = "" if coarse["good_coordinate"] else "; see the verdict"
     numbers = [_number(coarse, "relaxation_time", _lags(coarse["relaxation_lags"].values) + caveat)]
     if passage := coarse.attrs.get("passage"):
-        ranges = [_range_text(name, *map(float, span)) for span in passage]
+        ranges = [range_text(name, *map(float, span)) for span in passage]
         for k in (0, 1):
             note = f"from {ranges[k]} to {ranges[1 - k]}"
             numbers.append(_number(coarse.isel(direction=k), "passage_time", note))
     numbers.append(_number(coarse, "escape_time"))
     drift_lags = _lags(coarse["drift_lags"].values)
     numbers += [_number(coarse, key, drift_lags) for key in ("drift_slope", "mean_diffusion")]
-    numbers.append(_number(coarse, "noise", "taken out of drift and diffusion"))
+    noise = "taken out of drift and diffusion" if coarse["noise"] > 0 else "none was found"
+    numbers.append(_number(coarse, "noise", noise))
     known = coarse["free_energy"].dropna("q")
     if known.size:
         span = f"{known.size} bins from {known.q.values[0]:g} to {known.q.values[-1]:g}"
@@ -93,7 +98,7 @@ def _lags(pair: Any) -> str:
     return f"between lags {pair[0]:g} and {pair[1]:g}" if pair[0] else f"at lag {pair[1]:g}"
 
 
-def _range_text(name: str, low: float, high: float) -> str:
+def range_text(name: str, low: float, high: float) -> str:
     if low == -math.inf:
         return f"{name} ≤ {high:g}"
     return f"{name} ≥ {low:g}" if high == math.inf else f"{low:g} ≤ {name} ≤ {high:g}"
@@ -103,6 +108,7 @@ def number_text(number: Mapping[str, Any]) -> str:
     """To the second digit of its standard error."""
     value, error = number["value"], number.get("stderr")
     units = "" if number["units"] == "1" else f" {number['units']}"
+    units = re.sub(r"(?:(?<= )1)?/\(?([\w ]+)\)?$", r" per \1", units).replace("  ", " ")
     if not error:
         return f"{value:.4g}{units}"
     size = math.floor(math.log10(max(abs(value), error)))

@@ -3,6 +3,7 @@
 import numpy as np
 import xarray as xr
 
+from swarm_core.attributes import described
 from swarm_core.model import Array
 
 from .bandwidth import Scan
@@ -86,7 +87,7 @@ def describe(
     if notes:
         attrs["note"] = " ".join(notes)
     variables = {
-        name: (dims, values[name], {"long_name": long_name, "units": units})
+        name: (dims, values[name], described(long_name, units))
         for name, (dims, long_name, units) in VARIABLES.items()
     }
     return xr.Dataset(variables, attrs=attrs)

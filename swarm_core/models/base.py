@@ -2,28 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from numbers import Integral, Real
 from typing import ClassVar
 
 import numpy as np
 
+from swarm_core.arguments import number, whole_number
 from swarm_core.errors import InputError
 from swarm_core.model import Array, Records, State, replicas
 
 # Bounds on lengths, times and rates, whose products then stay well inside float32.
 SMALLEST, LARGEST = 1e-9, 1e9
-
-
-def whole_number(name: str, value: object, low: int, high: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
-    return int(value)
-
-
-def number(name: str, value: object, low: float, high: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or high < value or not value >= low:  # type: ignore[operator]
-        raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")
-    return float(value) + 0.0  # never −0, whose reciprocal is negative
 
 
 class KernelModel(ABC):

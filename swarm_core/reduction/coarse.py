@@ -101,16 +101,17 @@ def judged(
 def _coefficients(moments: Moments, dt: float) -> Part:
     drift, diffusion = moments.drift_by_lag() / dt, moments.diffusion_by_lag() / dt
     estimates = {
-        "drift_by_lag": drift,
-        "diffusion_by_lag": diffusion,
+        "drift_by_lag": np.where(moments.supported, drift, np.nan),
+        "diffusion_by_lag": np.where(moments.supported, diffusion, np.nan),
         "drift_slope_by_lag": moments.slope(drift),
         "mean_diffusion_by_lag": weighted_mean(diffusion, moments.weight[:, None]),
     }
     facts: dict[str, Any] = {"count": moments.count}
     if best := best_coefficients(moments):
+        supported = moments.supported[list(moments.lags).index(best.lags[1]) - 1]
         estimates |= {
-            "drift": best.drift / dt,
-            "diffusion": np.where(best.diffusion[0] > 0, best.diffusion / dt, np.nan),
+            "drift": np.where(supported, best.drift / dt, np.nan),
+            "diffusion": np.where(supported & (best.diffusion[0] > 0), best.diffusion / dt, np.nan),
             "drift_slope": moments.slope(best.drift[:, None])[:, 0] / dt,
             "mean_diffusion": weighted_mean(best.diffusion, moments.weight) / dt,
             "noise": best.noise,
@@ -135,6 +136,7 @@ def _kinetics(relaxation: Relaxation, axes: Axes) -> Part:
 def _energies(energy: Array, moments: Moments, flux: Array, probability: Array, axes: Axes) -> Part:
     """The two cross-checks are each given at the lag where they come closest to `energy`."""
     drift, diffusion = moments.drift_by_lag(), moments.diffusion_by_lag()
+    drift = np.where(moments.supported, drift, np.nan)
     lags = range(len(axes.lags))
     candidates = {
         "fokker_planck": [

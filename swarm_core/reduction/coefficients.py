@@ -46,7 +46,7 @@ class Moments:
             for name in ("count", "displacement", "squared_displacement")
         )
         self.count = count[0]
-        count = np.where(widely_seen(tallies["count"][..., 1:-1]), count, np.nan)
+        self.supported = widely_seen(tallies["count"][..., 1:-1])
         self.lags = np.concatenate([[0], lags])
         with_zero = [(0, 0), (1, 0), (0, 0)]
         self.mean = np.pad(first / count, with_zero)
@@ -131,6 +131,9 @@ def best_coefficients(moments: Moments) -> Coefficients | None:
     if not usable:
         return None
     falls = {k: _fall(pairs[k], pairs[k + 1], moments.weight) for k in usable if k + 1 in usable}
+    # In a vibration, one pair of short lags may match the next by chance.
+    pauses = [k for k in falls if k and falls.get(k + 1, 0) > 0 and pairs[k].relaxation <= SHORT]
+    falls |= {k: falls[k + 1] for k in pauses if falls[k] == 0}
     first = next((k for k, fall in falls.items() if fall <= 0), None)
     if first is None:
         return pairs[min(falls, key=falls.__getitem__) + 1 if falls else usable[0]]

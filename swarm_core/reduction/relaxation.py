@@ -39,6 +39,7 @@ def solve_relaxation(flux: Array, lags: Array) -> Relaxation:
     by_lag[:, ~sampled | ~(1 - late[0] > LEAST_CORRELATION)] = np.nan
 
     precision = np.nan_to_num(stderr(by_lag) / by_lag[0], nan=np.inf)
+    by_lag[:, precision > 1] = np.nan
     # The time from lag 0 is always precise, but it still holds the transient.
     best = precision[1:].min(initial=np.inf)
     if len(lags) > 1 and 1 - late[0, 1] > 0.2:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from swarm_core.attributes import described
 from swarm_core.grid import Grid
 from swarm_core.model import Array
 from swarm_core.reduction.jackknife import stderr
@@ -72,7 +73,7 @@ class Axes:
 
         filled = units.format(q=grouped(self.units), t=grouped(self.time_units))
         whole = {"{q}": self.units, "{t}": self.time_units}
-        return {"long_name": long_name, "units": whole.get(units, filled.replace("1^2/", "1/"))}
+        return described(long_name, whole.get(units, filled.replace("1^2/", "1/")))
 
     def q(self) -> xr.Variable:
         return xr.Variable("q", self.grid.centres, self.describe(self.long_name, "{q}"))

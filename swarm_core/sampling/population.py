@@ -56,6 +56,7 @@ class Population:
         self.cell_of_site = cells.of_site() * np.int32(labels)
         self.cell_of_site[self.cell_of_site < 0] = -1
         self.wanted = np.ones(len(cells) * labels, dtype=bool)
+        self.model_steps = 0
         self.reset()
 
         q = coordinate.value(state)
@@ -77,6 +78,7 @@ class Population:
         at = np.array([interval]) if self.ranges is None else np.arange(1, interval + 1)
         for _ in range(rounds):
             self.state, trace = self.coordinate.trace(self.state, at, self.rng)
+            self.model_steps += interval * len(self.cell)
             if self.ranges is None:
                 label = np.zeros(len(self.cell), np.int32)
             else:

@@ -73,7 +73,9 @@ def sample_population(
                 "arrivals": population.arrivals,
             }
         )
-    return {name: np.stack([half[name] for half in halves]) for name in halves[0]}, reservoir.states
+    tallies = {name: np.stack([half[name] for half in halves]) for name in halves[0]}
+    tallies["model_steps"] = np.array(REPLICAS * plan.burn_in + population.model_steps, dtype=float)
+    return tallies, reservoir.states
 
 
 def _start(coordinate: Coordinate, plan: Plan, rng: np.random.Generator) -> tuple[State, Array]:

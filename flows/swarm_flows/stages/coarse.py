@@ -7,11 +7,11 @@ import numpy as np
 import xarray as xr
 from pydantic import TypeAdapter
 
+from swarm_core.attributes import described
 from swarm_core.checks import state_layout
 from swarm_core.equation_free import Analysis, Layout, lay_out
 from swarm_core.sampling.settling import Unsettled
 from swarm_core.sampling.survey import Plan
-from swarm_core.snapshots import described
 from swarm_flows.sizing import bins_per_task
 from swarm_flows.stages.packing import pack, unpack
 from swarm_flows.stages.tasks import Job, Outcome, Task
@@ -20,6 +20,7 @@ from swarm_flows.store.groups import Field, SharedGroup, write_group
 PLANS = TypeAdapter[Plan | Unsettled](Plan | Unsettled)
 BY_CELL = ("point", "population", "half", "cell")
 POPULATIONS = {
+    "model_steps": Field(BY_CELL[:2], "steps of one replica that the population took", "steps"),
     "flux": Field((*BY_CELL, "to_cell"), "weight that moved between cells in an interval"),
     "escape_flux": Field(BY_CELL, "weight that escaped for good"),
     "occupancy": Field((*BY_CELL, "bin"), "weight seen in each bin"),
@@ -151,10 +152,9 @@ class CoarseStages:
         tallies, states = analysis.sample(plan, self.layout, population)
         arrays = {"filled": (tallies["occupancy"].sum(axis=(0, 1)) > 0).astype(np.uint8)}
         for name, values in tallies.items():
-            shape = [self._sizes[dim] for dim in POPULATIONS[name].dims[2:]]
-            arrays[name] = np.pad(
-                values, [(0, n - m) for n, m in zip(shape, values.shape, strict=True)]
-            )
+            # Other points of a sweep may have more cells.
+            arrays[name] = np.zeros([self._sizes[dim] for dim in POPULATIONS[name].dims[2:]])
+            arrays[name][tuple(map(slice, values.shape))] = values
         packed = pack(states, state_layout(analysis.coordinate.model), self.state_bytes)
         arrays["state"] = packed.reshape(self._sizes["bin"], self.layout.kept, self.state_bytes)
         return Outcome(self.populations.write(arrays, point=point, population=population))

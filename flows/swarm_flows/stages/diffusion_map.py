@@ -10,10 +10,9 @@ from typing import Any
 import xarray as xr
 
 from swarm_core.checks import state_layout
-from swarm_core.coordinate import features
 from swarm_core.diffusion_map.settings import MapSettings
 from swarm_core.snapshots import sample_states
-from swarm_core.state_map import annotate
+from swarm_core.state_map import map_states
 from swarm_core.streams import stream
 from swarm_flows.clusters.session import Session
 from swarm_flows.config import MapTable
@@ -83,5 +82,6 @@ class MapStages:
         rows = self.states.read("state")
         states = unpack(rows.reshape(-1, rows.shape[-1])[: self.table.samples], state_layout(model))
         settings = self.table.settings(study.config.seed)
-        fitted = fit(features(model, states), settings, runner.session(), store, runner.progress)
-        return Outcome(write_group(store, MAP, annotate(fitted, model, states)))
+        session, progress = runner.session(), runner.progress
+        mapped = map_states(model, states, lambda x: fit(x, settings, session, store, progress))
+        return Outcome(write_group(store, MAP, mapped))

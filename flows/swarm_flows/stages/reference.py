@@ -5,10 +5,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from swarm_core.attributes import described
 from swarm_core.equation_free import Analysis, Layout
 from swarm_core.model import label
 from swarm_core.reference import reduce_runs, run_directly, with_traces
-from swarm_core.snapshots import described
 from swarm_core.streams import stream
 from swarm_flows.config import REFERENCE_BATCHES, ReferenceTable
 from swarm_flows.stages.tasks import Job, Outcome, Task

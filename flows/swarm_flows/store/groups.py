@@ -14,6 +14,7 @@ import xarray as xr
 import zarr
 from zarr.codecs import Crc32cCodec, ZstdCodec
 
+from swarm_core.attributes import described
 from swarm_core.model import Array
 from swarm_flows.store.receipts import Receipts
 
@@ -54,7 +55,7 @@ class SharedGroup:
                 compressors=CODECS if field.compress else ONLY_CHECKSUM,
                 fill_value=np.nan if field.dtype[0] == "f" else 0,
                 dimension_names=field.dims,
-                attributes={"long_name": field.long_name, "units": field.units},
+                attributes=dict(described(field.long_name, field.units)),
             )
         receipts.sign(key, files_of(self.store, self.name))
 

@@ -12,7 +12,7 @@ from swarm_flows.report.sheet import MOST_KEYS, ROW, WIDTH, Sheet
 from swarm_flows.report.style import BANDS, bars, curve, fitted, label, shades
 from swarm_flows.report.sweeps import KEY, arranged, is_numeric, value_text
 from swarm_flows.report.ticks import logarithmic
-from swarm_flows.summary import _range_text
+from swarm_flows.summary import range_text
 
 
 def plate(results: Results) -> Sheet | None:
@@ -71,7 +71,7 @@ def _panels(sweep: xr.Dataset) -> Iterator[tuple[xr.Dataset, str, str, str]]:
     """The data, variable, label and caption of each."""
     about = "Relaxation time, between the lags that each point's details give."
     yield sweep, "relaxation_time", "relaxation time", about
-    ranges = [_range_text(sweep.variable, *map(float, by)) for by in sweep.attrs.get("passage", [])]
+    ranges = [range_text(sweep.variable, *map(float, by)) for by in sweep.attrs.get("passage", [])]
     for k, start in enumerate(ranges):
         about = f"Mean passage time from {start} to {ranges[1 - k]}."
         yield sweep.isel(direction=k), "passage_time", f"passage {('forward', 'back')[k]}", about
