@@ -60,7 +60,7 @@ class ReferenceTable(Table):
     trace_steps: Annotated[Steps, Field(ge=100, le=10**7)] = 10_000
     compare: Annotated[
         dict[str, Annotated[list[Any], Field(max_length=MOST_CASES)]], Field(max_length=1)
-    ] = {}
+    ] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _windows_fit(self) -> Self:

@@ -50,7 +50,7 @@ class Study:
         return self.source.build(self.parameters | dict(changes or {}))
 
     def cases(self) -> tuple[dict[str, dict[str, Any]], str]:
-        """The changes for each trajectory that the reference shows, and which is the study's own."""
+        """What changes in each trajectory of the reference, and which is the study's own."""
         for name, values in (
             self.config.reference.compare if self.config.reference else {}
         ).items():

@@ -33,11 +33,14 @@ def summarise(tree: "xr.DataTree") -> list[dict[str, Any]]:
         )
     if "diffusion_map" in tree.children:
         fitted = tree["diffusion_map"].to_dataset()
-        values = fitted["eigenvalues"].values
+        eigenvalues = fitted["eigenvalues"].values
         notes = [fitted.attrs["note"]] if "note" in fitted.attrs else []
         numbers = [
             _plain("sigma", fitted.attrs["sigma"]),
-            *(_plain(f"eigenvalue of Φ({k + 2})", value) for k, value in enumerate(values[:4])),
+            *(
+                _plain(f"eigenvalue of Φ({k + 2})", value)
+                for k, value in enumerate(eigenvalues[:4])
+            ),
             _plain("largest residual", fitted["residual"].values.max()),
             _number(fitted, "rank_correlation"),
         ]

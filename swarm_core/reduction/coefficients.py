@@ -22,6 +22,7 @@ from swarm_core.reduction.jackknife import (
 )
 
 LEVEL = 0.05  # neighbouring pairs of lags agree on the mean diffusion this well past a transient
+RESHAPED = 0.5  # a greater change than this in the drift shows that a transient is not over
 STEADY = 0.03  # the change in the profiles that a longer second lag may bring
 SHORT, MOST_RELAXATION = 0.1, 1.0  # relaxation times that the second lag may span
 
@@ -86,7 +87,7 @@ class Moments:
             sharpness = np.sqrt(1 - jump.clip(min=0) / weighted_mean(self.q**2, self.weight))
         drift /= sharpness[:, None]
         # Each bin is slowed by its own rate, the slope of the drift as far as increments reach.
-        reach = np.sqrt(weighted_mean(self.variance[0, second], self.weight[0]))
+        reach = float(np.sqrt(weighted_mean(self.variance[0, second], self.weight[0])))
         local = -self._local_slope(drift, reach) / _slowing(rate, early, late)[:, None]
         local = np.where(np.isfinite(local), local, rate[:, None]).clip(-1 / late, 1 / late)
         return Coefficients(
@@ -111,7 +112,7 @@ class Moments:
         total, first, second = (near(np.ones(bins), power) for power in range(3))
         rise = [near(by, 1) * total - near(by, 0) * first for by in np.nan_to_num(profile)]
         scatter = second * total - first**2
-        return np.array(rise) / np.where(scatter > 0.1 * total**2, scatter * self.width, np.nan)
+        return np.asarray(rise / np.where(scatter > 0.1 * total**2, scatter * self.width, np.nan))
 
 
 def _slowing(rate: Array, start: int, stop: int) -> Array:
@@ -131,29 +132,29 @@ def best_coefficients(moments: Moments) -> Coefficients | None:
     if not usable:
         return None
     falls = {k: _fall(pairs[k], pairs[k + 1], moments.weight) for k in usable if k + 1 in usable}
-    # In a vibration, one pair of short lags may match the next by chance.
-    pauses = [k for k in falls if k and falls.get(k + 1, 0) > 0 and pairs[k].relaxation <= SHORT]
-    falls |= {k: falls[k + 1] for k in pauses if falls[k] == 0}
     first = next((k for k, fall in falls.items() if fall <= 0), None)
     if first is None:
-        return pairs[min(falls, key=falls.__getitem__) + 1 if falls else usable[0]]
+        return pairs[min(falls, key=lambda k: (falls[k], -k)) + 1 if falls else usable[0]]
     if falls[first] == 0:
         return _stretched(moments, first)
 
     # The diffusion rises with the lag, as it does with inertia. Wait for it to level off, or else
     # take its mean over all the lags that are short beside the relaxation time.
+    noise = max((pair.noise for pair in pairs[: first + 1]), key=lambda by: np.nan_to_num(by[0]))
     level = [k for k in falls if k > first and falls[k] == 0 and pairs[k].relaxation <= 2 * SHORT]
     if level:
-        return replace(_stretched(moments, level[0]), noise=pairs[first].noise)
+        return replace(_stretched(moments, level[0]), noise=noise)
     spans = (moments.between(first, second) for second in range(first + 2, last + 1))
     short = [pairs[first], *takewhile(lambda span: span.relaxation <= SHORT, spans)]
-    return replace(short[-1], noise=pairs[first].noise)
+    return replace(short[-1], noise=noise)
 
 
 def _fall(earlier: Coefficients, later: Coefficients, weight: Array) -> float:
     """The logarithm of the fall in mean diffusion, or 0 if it is as good as level."""
+    if earlier.lags[0] and _difference(earlier.drift, later.drift, weight[0]) > RESHAPED:
+        return np.inf  # still within a vibration, where the means may match by chance
     fall = np.log(weighted_mean(earlier.diffusion, weight) / weighted_mean(later.diffusion, weight))
-    level = abs(fall[0]) <= LEVEL + min(stderr(fall), 2 * LEVEL)
+    level = abs(fall[0]) <= LEVEL + np.minimum(stderr(fall), 2 * LEVEL)
     return 0.0 if level else float(np.nan_to_num(fall[0], nan=np.inf))
 
 
@@ -166,7 +167,11 @@ def _stretched(moments: Moments, first: int) -> Coefficients:
     best = current = moments.between(first, first + 1)
     for second in range(first + 2, len(moments.lags)):
         longer = moments.between(first, second)
-        steady = longer.relaxation <= MOST_RELAXATION and _agree(current, longer, weight)
+        steady = (
+            longer.relaxation <= MOST_RELAXATION
+            and _difference(current.drift, longer.drift, weight) <= STEADY
+            and _difference(current.diffusion, longer.diffusion, weight) <= STEADY
+        )
         if not steady or _scatter(current, weight) > _scatter(best, weight):
             break
         best, current = current, longer
@@ -180,10 +185,8 @@ def _scatter(estimate: Coefficients, weight: Array) -> float:
     )
 
 
-def _agree(shorter: Coefficients, longer: Coefficients, weight: Array) -> bool:
-    for one, other in (shorter.drift, longer.drift), (shorter.diffusion, longer.diffusion):
-        change = one - other
-        excess = weighted_mean(change[0] ** 2 - 2 * stderr(change) ** 2, weight)
-        if not excess <= STEADY**2 * weighted_mean(other[0] ** 2, weight):
-            return False
-    return True
+def _difference(one: Array, other: Array, weight: Array) -> float:
+    """The relative RMS difference between two profiles, beyond its sampling error."""
+    change = one - other
+    excess = weighted_mean(change[0] ** 2 - 2 * stderr(change) ** 2, weight).clip(min=0)
+    return float(np.sqrt(excess / weighted_mean(other[0] ** 2, weight)))

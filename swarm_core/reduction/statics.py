@@ -87,7 +87,7 @@ def drift_between_halves(statics: Statics, energy: Array) -> float:
     difference = first - second
     difference -= weighted_mean(difference, low)[:, None]
     excess = weighted_mean(difference[0] ** 2 - 4 * stderr(difference) ** 2, low)
-    return float(np.sqrt(max(excess, 0)))
+    return float(np.sqrt(excess.clip(min=0)))
 
 
 def fokker_planck_energy(drift: Array, diffusion: Array, probability: Array, grid: Grid) -> Array:

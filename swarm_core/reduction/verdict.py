@@ -93,7 +93,7 @@ def judge_coordinate(name: str, relaxation: Relaxation, lags: Array, advice: Adv
     later = relaxation.correlation[:, choice:]
     lingering = later - later[:, :1] * np.exp((lags[choice] - lags[choice:]) / time[:, None])
     remedy = f"{advice.longer_lags} If that does not help: {advice.other_variable}"
-    if not abs(rise[0]) <= MOST_RISE + min(stderr(rise), MOST_RISE):
+    if not abs(rise[0]) <= MOST_RISE + np.minimum(stderr(rise), MOST_RISE):
         change = f"changes {np.exp(abs(rise[0])):.2g}-fold" if np.isfinite(rise[0]) else "changes"
         return poor(f"its timescale still {change} at a lag of {lags[choice]} steps", remedy)
     if (np.abs(lingering[0]) > MOST_LINGERING + 3 * stderr(lingering)).any():

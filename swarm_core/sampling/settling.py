@@ -80,7 +80,8 @@ def settle(coordinate: Coordinate, longest: int, rng: np.random.Generator) -> Se
 
 
 def _mean_displacement(q: Array, lag: int) -> Array:
-    return np.nan_to_num(np.abs(q[lag:] - q[:-lag]).mean(axis=0), nan=np.inf, posinf=np.inf)
+    moved = np.abs(q[lag:] - q[:-lag]).mean(axis=0)
+    return np.where(np.isnan(moved), np.inf, moved)
 
 
 def _bulk(q: Array) -> tuple[float, float]:

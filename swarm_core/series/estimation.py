@@ -42,7 +42,7 @@ def estimate(
     units: str | None = None,
     time_units: str | None = None,
 ) -> xr.Dataset:
-    """Drift, diffusion, free energy and kinetics, with errors and a verdict, like a store's /coarse.
+    """Drift, diffusion, free energy and kinetics, with errors and a verdict, as in /coarse.
 
     `series` is a 1-D array, a list of them or a 2-D array (one track a row), or a DataArray,
     whose time coordinate gives `dt`. NaN and inf are gaps. By default the lags are chosen from

@@ -81,7 +81,7 @@ class CoarseStages:
 
     @cached_property
     def bursts(self) -> SharedGroup:
-        chunks = dict.fromkeys(BURSTS, {"point": 1, "bin": self.block})
+        chunks = {name: {"point": 1, "bin": self.block} for name in BURSTS}
         units = self.job.study.q_units()
         fields = {
             k: field._replace(units=field.units.format(q=units)) for k, field in BURSTS.items()

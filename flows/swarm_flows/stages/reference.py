@@ -41,7 +41,7 @@ class ReferenceStages:
             "step": len(self.steps),
             "replica": table.batch_replicas,
         }
-        chunks = dict.fromkeys(fields, {"batch": 1})
+        chunks = {name: {"batch": 1} for name in fields}
         return SharedGroup(self.job.store, "direct_runs", fields, sizes, chunks)
 
     def create_groups(self) -> None:

@@ -58,7 +58,7 @@ class Runner:
     progress: Progress
 
     def run(self, tasks: Sequence[Task]) -> None:
-        """Run, as one graph, the tasks that are not stored. Each must follow those it is `after`."""
+        """Run the tasks that are not stored, as one graph. List each after those it needs."""
         pending = self.announce([task.key for task in tasks])
         if not pending:
             return
