@@ -17,7 +17,7 @@ def whole_number(name: str, value: object, low: int, high: int) -> int:
 
 
 def number(name: str, value: object, low: float, high: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+    if isinstance(value, bool) or not isinstance(value, Real) or high < value or not value >= low:  # type: ignore[operator]
         raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")
     return float(value) + 0.0  # never −0, whose reciprocal is negative
 

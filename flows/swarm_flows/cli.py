@@ -1,16 +1,23 @@
 """The command line. Each command imports what it needs, so that help and errors come at once."""
 
+import gc
 import json
+import shlex
+import signal
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
 from swarm_core.errors import SwarmError
 from swarm_flows.places import logs_folder, store_path
+
+if TYPE_CHECKING:
+    from swarm_flows.progress import Progress
 
 app = typer.Typer(
     help="The slow dynamics of collective motion, from a model or from measurements.",
@@ -53,9 +60,8 @@ def run(
 
         return _show(describe_run(study, store, profile, None))
     from swarm_flows.pipeline import execute
-    from swarm_flows.progress import shown_progress
 
-    with shown_progress() as progress:
+    with _working() as progress:
         execute(study, store, profile, progress)
     _conclude(store, report)
 
@@ -67,6 +73,7 @@ def submit(
     out: Out = None,
     overrides: Set = None,
     dry_run: DryRun = False,
+    report: Report = True,
 ) -> None:
     """Send a whole run to SLURM as a batch job."""
     from swarm_flows.clusters.profiles import load_profile
@@ -78,6 +85,7 @@ def submit(
     study, profile = load_study(config, overrides or ()), load_profile(cluster)
     store = store_path(out, study.name)
     settings = [f"--set={override}" for override in overrides or ()]
+    settings += [] if report else ["--no-report"]
     arguments = ["run", f"--out={store}", f"--cluster={cluster}", *settings, "--", config]
     # Whatever would stop the job stops it here, and not after hours in the queue.
     description = list(describe_run(study, store, profile, arguments))
@@ -86,7 +94,8 @@ def submit(
     refuse_if_in_use(store)
     job = send(profile, arguments, logs_folder(store))
     print(f"Submitted batch job {job.job_id}\nLog       {job.log}\nFollow    {job.follow}")
-    print(f"Progress  {_command('inspect', store)}\nCancel    scancel {job.job_id}")
+    print(f"Progress  swarm-flows inspect {shlex.quote(str(store))}")
+    print(f"Cancel    scancel {job.job_id}")
 
 
 @app.command()
@@ -192,9 +201,8 @@ def embed(
     settings = MapSettings(components, sigma, alpha, diffusion_time, method, tolerance)
     profile, store = load_profile(cluster), store_path(out, file.stem + "-map")
     from swarm_flows.embedding import embed_points
-    from swarm_flows.progress import shown_progress
 
-    with shown_progress() as progress:
+    with _working() as progress:
         embed_points(file, column or None, settings, store, profile, progress)
     _conclude(store, report)
 
@@ -210,10 +218,16 @@ def _conclude(store: Path, report: bool) -> None:
         print(f"Report  {ensure_report(store)}")
 
 
-def _command(name: str, store: Path) -> str:
-    import shlex
+@contextmanager
+def _working() -> Iterator["Progress"]:
+    from swarm_flows.progress import shown_progress
 
-    return shlex.join(["swarm-flows", name, str(store)])
+    try:
+        with shown_progress() as progress:
+            yield progress
+    except KeyboardInterrupt as stop:
+        print("Stopped. Run the same command again to resume.", file=sys.stderr)
+        raise typer.Exit(128 + getattr(stop, "signal_number", signal.SIGINT)) from None
 
 
 def _show(lines: Iterable[str]) -> None:
@@ -221,7 +235,12 @@ def _show(lines: Iterable[str]) -> None:
 
 
 def main() -> None:
+    # The libraries make a million lasting objects, which the collector would search again and
+    # again while they load, and once more at exit.
+    gc.set_threshold(200_000, 20, 100)
     try:
         app(prog_name="swarm-flows")
     except (SwarmError, OSError, MemoryError) as error:
-        sys.exit(f"error: {error or 'out of memory'}")
+        sys.exit(f"error: {str(error) or 'out of memory'}")
+    finally:
+        gc.freeze()

@@ -64,6 +64,7 @@ def _coarse(coarse: "xr.Dataset", point: Mapping[str, Any]) -> dict[str, Any]:
     numbers += [_number(coarse, key, drift_lags) for key in ("drift_slope", "mean_diffusion")]
     noise = "taken out of drift and diffusion" if coarse["noise"] > 0 else "none was found"
     numbers.append(_number(coarse, "noise", noise))
+    numbers.append(_number(coarse, "q_mean"))
     known = coarse["free_energy"].dropna("q")
     if known.size:
         span = f"{known.size} bins from {known.q.values[0]:g} to {known.q.values[-1]:g}"

@@ -145,7 +145,10 @@ def _energies(energy: Array, moments: Moments, flux: Array, probability: Array, 
         ],
         "transitions": [static.transition_energy(flux[:, k], probability, axes.grid) for k in lags],
     }
-    estimates: dict[str, Array] = {"free_energy": energy}
+    estimates: dict[str, Array] = {
+        "free_energy": energy,
+        "q_mean": weighted_mean(axes.grid.centres, moments.weight),
+    }
     facts: dict[str, Any] = {}
     for name, by_lag in candidates.items():
         profiles = np.array([static.anchored(by) for by in by_lag])

@@ -32,6 +32,7 @@ ESTIMATES = {
     "free_energy": Variable(("q",), "free energy", "kT"),
     "free_energy_fokker_planck": Variable(("q",), "free energy from V and D (Eq. 7)", "kT"),
     "free_energy_transitions": Variable(("q",), "free energy from bin-to-bin transitions", "kT"),
+    "q_mean": Variable((), "mean within the range", "{q}"),
     "probability_outside": Variable((), "probability outside the range", "1"),
     "relaxation_time": Variable((), "relaxation time", "{t}"),
     "relaxation_time_by_lag": Variable(("lag",), "relaxation time since the lag before", "{t}"),

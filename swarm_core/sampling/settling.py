@@ -13,7 +13,7 @@ REPLICAS = 256
 FRAMES = 64
 SHORTEST, LONGEST = 1_024, 131_072
 # How much the squared displacement grows when the lag is made four times as long.
-LEVEL, DIFFUSING, RUNNING = 1.1, 3.3, 8.0
+LEVEL, DIFFUSING, RUNNING = 1.1, 2.0, 8.0
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ def start(folder):
 def signed(store):
     """When each task was done. One that is done again gets a new time."""
     receipts = Receipts(store)
-    return {key: (receipts.folder / key).stat().st_mtime_ns for key in receipts.keys()}  # noqa: SIM118
+    return {key: (receipts.folder / key).stat().st_mtime_ns for key in receipts.signed()}
 
 
 def wait_for(driver, store, tasks):

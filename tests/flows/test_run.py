@@ -62,7 +62,7 @@ def test_a_sweep_on_the_users_own_client_survives_a_point_that_escapes(tmp_path)
     config = {
         "model": {"name": "stick_slip"},
         "coarse": {"bins": 20, "range": [-0.6, 0.9], "walkers": 256, "bursts": 512},
-        "sweep": {"model.p_inf": [0.2, 0.8], "model.n_agents": [4, 6]},
+        "sweep": {"model.p_inf": [0.2, 0.8], "model.n_agents": [6, 8]},
     }
     loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
     cluster = LocalCluster(

@@ -15,7 +15,7 @@ from swarm_core.model import Model
 from swarm_flows.clusters.session import Session
 from swarm_flows.progress import Progress
 from swarm_flows.store.groups import read_group
-from swarm_flows.store.receipts import Receipts, stage_of
+from swarm_flows.store.receipts import Receipts, count_by_stage, stage_of
 from swarm_flows.store.root import read_root, update_root
 from swarm_flows.study import MAP, Study
 
@@ -81,7 +81,7 @@ class Runner:
         """Tell the user and the store about these tasks, and return those still to do."""
         receipts = self.job.receipts
         pending = {key for key in keys if not receipts.done(key)}
-        totals, missing = receipts.count(keys), receipts.count(pending)
+        totals, missing = count_by_stage(keys), count_by_stage(pending)
         if pending:
             stages = read_root(self.job.store)["stages"] | totals
             update_root(self.job.store, complete=False, stages=stages)

@@ -1,8 +1,10 @@
 """Mark a store as whole."""
 
+import shutil
 from pathlib import Path
 
 from swarm_flows.store.groups import open_store, publish
+from swarm_flows.store.receipts import BOOKS, DRAFT_PREFIX
 from swarm_flows.store.root import read_root, update_root
 from swarm_flows.summary import summarise
 
@@ -12,6 +14,8 @@ def finish(store: Path) -> None:
     root = read_root(store)
     if root["complete"]:
         return
+    for draft in (store / BOOKS).glob(f"{DRAFT_PREFIX}*"):  # left by a killed task
+        shutil.rmtree(draft, ignore_errors=True)
     publish(store)
     with open_store(store) as tree:
         summary = summarise(tree)

@@ -2,11 +2,12 @@
 
 import itertools
 import math
-import shutil
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from zarr.codecs import Crc32cCodec, ZstdCodec
 
 from swarm_core.attributes import described
 from swarm_core.model import Array
-from swarm_flows.store.receipts import Receipts
+from swarm_flows.store.receipts import BOOKS, DRAFT_PREFIX, Receipts
 
 CODECS = (ZstdCodec(level=1), Crc32cCodec())
 ONLY_CHECKSUM = (Crc32cCodec(),)
@@ -45,19 +46,20 @@ class SharedGroup:
         receipts, key = Receipts(self.store), f"layout-{self.name}"
         if receipts.done(key):
             return
-        write_group(self.store, self.name, xr.Dataset(coords=coords, attrs=attrs))
-        for name, field in self.fields.items():
-            zarr.create_array(
-                self.store / self.name / name,
-                shape=[self.sizes[dim] for dim in field.dims],
-                chunks=self._chunk_shape(name),
-                dtype=field.dtype,
-                compressors=CODECS if field.compress else ONLY_CHECKSUM,
-                fill_value=np.nan if field.dtype[0] == "f" else 0,
-                dimension_names=field.dims,
-                attributes=dict(described(field.long_name, field.units)),
-            )
-        receipts.sign(key, files_of(self.store, self.name))
+        with _drafted(self.store, self.name) as (draft, files):
+            _save(xr.Dataset(coords=coords, attrs=attrs), draft)
+            for name, field in self.fields.items():
+                zarr.create_array(
+                    draft / name,
+                    shape=[self.sizes[dim] for dim in field.dims],
+                    chunks=self._chunk_shape(name),
+                    dtype=field.dtype,
+                    compressors=CODECS if field.compress else ONLY_CHECKSUM,
+                    fill_value=np.nan if field.dtype[0] == "f" else 0,
+                    dimension_names=field.dims,
+                    attributes=dict(described(field.long_name, field.units)),
+                )
+        receipts.sign(key, files)
 
     def write(self, arrays: Mapping[str, Array], **region: int | slice) -> list[Path]:
         """Write whole chunks, and return their files. An integer stands for a missing axis."""
@@ -97,8 +99,28 @@ class SharedGroup:
 
 
 def write_group(store: Path, name: str, dataset: xr.Dataset) -> list[Path]:
-    """Write a group that has one writer, in place of what an interrupted one left."""
-    shutil.rmtree(store / name, ignore_errors=True)
+    """Write a whole group, and return its files."""
+    with _drafted(store, name) as (draft, files):
+        _save(dataset, draft)
+    return files
+
+
+@contextmanager
+def _drafted(store: Path, name: str) -> Iterator[tuple[Path, list[Path]]]:
+    """A folder whose files then replace the group's one by one, and the list of those.
+
+    So nothing is ever deleted, and a task may safely run twice at the same time.
+    """
+    files: list[Path] = []
+    with TemporaryDirectory(prefix=DRAFT_PREFIX, dir=store / BOOKS) as folder:
+        yield Path(folder), files
+        for draft in [path for path in Path(folder).rglob("*") if path.is_file()]:
+            files.append(store / name / draft.relative_to(folder))
+            files[-1].parent.mkdir(parents=True, exist_ok=True)
+            draft.replace(files[-1])
+
+
+def _save(dataset: xr.Dataset, folder: Path) -> None:
     encoding: dict[str, dict[str, Any]] = {}
     for key, variable in dataset.variables.items():
         encoding[str(key)] = {"compressors": CODECS}
@@ -110,13 +132,8 @@ def write_group(store: Path, name: str, dataset: xr.Dataset) -> list[Path]:
         key: by.astype(object) for key, by in dataset.variables.items() if by.dtype.kind == "U"
     }
     dataset.assign(texts).drop_encoding().to_zarr(
-        store / name, encoding=encoding, consolidated=False, write_empty_chunks=True, zarr_format=3
+        folder, encoding=encoding, consolidated=False, write_empty_chunks=True, zarr_format=3
     )
-    return files_of(store, name)
-
-
-def files_of(store: Path, name: str) -> list[Path]:
-    return [path for path in (store / name).rglob("*") if path.is_file()]
 
 
 def read_group(store: Path, name: str) -> xr.Dataset:

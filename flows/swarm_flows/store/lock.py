@@ -53,4 +53,8 @@ def _acquire(file: IO[str], mode: int) -> bool:
         fcntl.flock(file, mode | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
+    except OSError as error:
+        raise InputError(
+            f"cannot lock {file.name} ({error.strerror}); put --out on a file system with flock"
+        ) from None
     return True

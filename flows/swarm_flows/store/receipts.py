@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 BOOKS = ".run"  # the folder, inside a store, of all that is not Zarr
+DRAFT_PREFIX = "draft-"
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,9 @@ class Receipts:
 
     def sign(self, key: str, files: Iterable[Path] = (), result: Any = None) -> None:
         """Record that the task is done. Call this last."""
-        listed = {file.relative_to(self.store).as_posix(): _checksum(file) for file in files}
+        listed = {
+            file.relative_to(self.store).as_posix(): zlib.crc32(file.read_bytes()) for file in files
+        }
         body = json.dumps({"files": listed, "result": result}).encode()
         write_atomically(self.folder / key, b"%08x\n%s" % (zlib.crc32(body), body))
 
@@ -44,14 +47,12 @@ class Receipts:
             _checksum(self.store / name) == checksum for name, checksum in receipt["files"].items()
         )
 
-    def keys(self) -> list[str]:
+    def signed(self) -> list[str]:
         return sorted(path.name for path in self.folder.glob("[a-z]*"))
 
-    def damaged(self) -> list[str]:
-        return [key for key in self.keys() if not self.done(key)]
 
-    def count(self, keys: Iterable[str]) -> Counter[str]:
-        return Counter(stage_of(key) for key in keys)
+def count_by_stage(keys: Iterable[str]) -> Counter[str]:
+    return Counter(map(stage_of, keys))
 
 
 def stage_of(key: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from swarm_core.errors import InputError
 from swarm_flows.store.lock import holder
-from swarm_flows.store.receipts import Receipts
+from swarm_flows.store.receipts import Receipts, count_by_stage
 from swarm_flows.store.root import read_root
 from swarm_flows.summary import summary_lines
 
@@ -14,8 +14,9 @@ from swarm_flows.summary import summary_lines
 def status(store: Path) -> dict[str, Any]:
     root, receipts = read_root(store), Receipts(store)
     driver = holder(store)
-    damaged = receipts.damaged()
-    done = receipts.count(set(receipts.keys()) - set(damaged))
+    signed = receipts.signed()
+    damaged = [key for key in signed if not receipts.done(key)]
+    done = count_by_stage(set(signed) - set(damaged))
     complete = root["complete"] and not damaged
     state = "running" if driver else "damaged" if damaged else "complete" if complete else "partial"
     return {

@@ -35,7 +35,8 @@ def plate(results: Results) -> Sheet | None:
 
     beside = "".join(f", and {reference[other].long_name} (black)" for other in others)
     about = f"Direct simulation: {reference[name].long_name} (colour){beside}."
-    rows = math.ceil((len(cases) + 2 + bool(others)) / 3)
+    columns = 3 if max(map(len, cases)) <= 16 else 2
+    rows = math.ceil((len(cases) + 2 + bool(others)) / columns)
     axes = sheet.panel(sheet.whole.less(right=2.5), "time step", position, about, key_rows=rows)
     key: dict[str, Artist] = {}
     for case, colour in colours.items():
@@ -43,7 +44,7 @@ def plate(results: Results) -> Sheet | None:
     if others:
         key[", ".join(others)] = Line2D([], [], color=INK, linewidth=THIN)
     key |= shade_fast(axes, reference, main[name].values if cases[1:] else None)
-    sheet.key_above(axes, key, columns=3)
+    sheet.key_above(axes, key, columns=columns)
     axes.margins(x=0)
     if "fast" in reference:
         sheet.say(stretches_text(reference))
