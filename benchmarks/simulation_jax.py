@@ -80,7 +80,10 @@ def informed_leaders(n, replicas):
         vx, vy = unit(jnp.where(too_far, limit[0], dx), jnp.where(too_far, limit[1], dy), vx, vy)
         return x + 0.2 * vx, y + 0.2 * vy, vx, vy
 
-    return initial, step, lambda state: jnp.hypot(state[2].mean(axis=0), state[3].mean(axis=0))
+    def heading_error(state):
+        return jnp.abs(jnp.arctan2(state[3].sum(axis=0), state[2].sum(axis=0)))
+
+    return initial, step, heading_error
 
 
 def main(model, n, replicas, steps, every):

@@ -8,6 +8,8 @@ __all__ = ["DiffusionMap"]
 def __getattr__(name: str) -> Any:
     if name != "DiffusionMap":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from .estimator import DiffusionMap  # scikit-learn takes a second to load
+    from swarm_core.diffusion_map.estimator import (
+        DiffusionMap,  # scikit-learn takes a second to load
+    )
 
     return DiffusionMap

@@ -4,13 +4,12 @@ import numpy as np
 import xarray as xr
 
 from swarm_core.attributes import described
+from swarm_core.diffusion_map.bandwidth import Scan
+from swarm_core.diffusion_map.modes import Modes
+from swarm_core.diffusion_map.points import Cloud
+from swarm_core.diffusion_map.regression import HARMONIC_BELOW
+from swarm_core.diffusion_map.settings import MapSettings
 from swarm_core.model import Array
-
-from .bandwidth import Scan
-from .modes import Modes
-from .points import Cloud
-from .regression import HARMONIC_BELOW
-from .settings import MapSettings
 
 SAMPLE, COMPONENT, FEATURE, SCAN = "sample", "component", "feature", "scan_sigma"
 LENGTH = "feature units"

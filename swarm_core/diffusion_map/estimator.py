@@ -8,16 +8,15 @@ from scipy.spatial import KDTree
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from swarm_core.diffusion_map.dataset import VARIABLES
+from swarm_core.diffusion_map.extension import Extension
+from swarm_core.diffusion_map.points import canonical_order, check_finite
+from swarm_core.diffusion_map.regression import local_linear, neighbours_needed
+from swarm_core.diffusion_map.settings import MapSettings
+from swarm_core.diffusion_map.solver import solve
+from swarm_core.diffusion_map.sweeps import Threads
 from swarm_core.errors import InputError
 from swarm_core.model import Array
-
-from .dataset import VARIABLES
-from .extension import Extension
-from .points import canonical_order, check_finite
-from .regression import local_linear, neighbours_needed
-from .settings import MapSettings
-from .solver import solve
-from .sweeps import Threads
 
 BATCH = 1024
 

@@ -2,14 +2,19 @@
 
 import numpy as np
 
+from swarm_core.diffusion_map.low_rank import LowRankWalk
+from swarm_core.diffusion_map.modes import (
+    THINNEST,
+    Modes,
+    check_mixing,
+    missed_modes,
+    wanted_residuals,
+)
+from swarm_core.diffusion_map.settings import MapSettings
+from swarm_core.diffusion_map.sweeps import Operator, kernel_product
+from swarm_core.diffusion_map.tiles import BLOCK
 from swarm_core.errors import SwarmError
 from swarm_core.model import Array
-
-from .low_rank import LowRankWalk
-from .modes import THINNEST, Modes, check_mixing, missed_modes, wanted_residuals
-from .settings import MapSettings
-from .sweeps import Operator, kernel_product
-from .tiles import BLOCK
 
 MOST_BLOCKS, KEPT_BLOCKS = 8, 3
 # Rank by points. The start costs at most about one pass, and on smooth kernels leaves one to do.

@@ -7,15 +7,27 @@ from itertools import pairwise
 import numpy as np
 from scipy.linalg import eigh
 
+from swarm_core.diffusion_map import landmarks
+from swarm_core.diffusion_map.modes import (
+    THINNEST,
+    Modes,
+    check_mixing,
+    missed_modes,
+    wanted_residuals,
+)
+from swarm_core.diffusion_map.points import draw
+from swarm_core.diffusion_map.settings import MapSettings
+from swarm_core.diffusion_map.sweeps import (
+    Arrays,
+    Operator,
+    Sweep,
+    Threads,
+    groups,
+    one_blas_thread,
+)
+from swarm_core.diffusion_map.tiles import Tiles, matrix, multiply
 from swarm_core.errors import SwarmError
 from swarm_core.model import Array
-
-from . import landmarks
-from .modes import THINNEST, Modes, check_mixing, missed_modes, wanted_residuals
-from .points import draw
-from .settings import MapSettings
-from .sweeps import Arrays, Operator, Sweep, Threads, groups, one_blas_thread
-from .tiles import Tiles, matrix, multiply
 
 RANKS = (256, 512, 1024, 2048)
 CHECKED_ROWS = 1024

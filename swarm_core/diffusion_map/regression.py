@@ -2,9 +2,8 @@
 
 import numpy as np
 
+from swarm_core.diffusion_map.points import draw
 from swarm_core.model import Array
-
-from .points import draw
 
 SAMPLE = 600
 HARMONIC_BELOW = 0.4

@@ -1,10 +1,8 @@
 """What a user may ask of a diffusion map."""
 
-import math
 from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any
 
+from swarm_core.arguments import number, whole_number
 from swarm_core.errors import InputError
 
 METHODS = ("auto", "exact", "low_rank")
@@ -27,25 +25,17 @@ class MapSettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        self._check("n_components", Integral, 1, MAX_COMPONENTS)
-        self._check("alpha", Real, 0, 1)
-        self._check("diffusion_time", Real, 0, math.inf)
-        self._check("max_passes", Integral, 1, math.inf)
-        self._check("seed", Integral, 0, math.inf)
+        whole_number("n_components", self.n_components, 1, MAX_COMPONENTS)
+        number("alpha", self.alpha, 0, 1)
+        number("diffusion_time", self.diffusion_time, 0, 1e300)
+        whole_number("max_passes", self.max_passes, 1, 10**9)
+        whole_number("seed", self.seed, 0, 2**63 - 1)
         if self.sigma is not None:
-            self._check("sigma", Real, 1e-300, 1e300)
+            number("sigma", self.sigma, 1e-300, 1e300)
         if self.tolerance is not None:
-            self._check("tolerance", Real, 1e-12, 0.1)
+            number("tolerance", self.tolerance, 1e-12, 0.1)
         if self.method not in METHODS:
             raise InputError(f"method must be one of {', '.join(METHODS)}, not {self.method!r}")
-
-    def _check(self, name: str, kind: type, low: float, high: float) -> None:
-        value: Any = getattr(self, name)
-        is_number = isinstance(value, kind) and not isinstance(value, bool)
-        if not (is_number and math.isfinite(size := float(value)) and low <= size <= high):
-            number = "a whole number" if kind is Integral else "a number"
-            span = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
-            raise InputError(f"{name} must be {number} {span}, not {value!r}")
 
     def method_for(self, n_points: int) -> str:
         if self.method != "auto":

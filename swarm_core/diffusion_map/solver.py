@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from swarm_core.diffusion_map import bandwidth, krylov, low_rank
+from swarm_core.diffusion_map.connectivity import check_connected
+from swarm_core.diffusion_map.dataset import describe
+from swarm_core.diffusion_map.modes import DisconnectedError, Modes
+from swarm_core.diffusion_map.points import Cloud, as_floats, check_size, check_values
+from swarm_core.diffusion_map.regression import independence
+from swarm_core.diffusion_map.settings import MapSettings
+from swarm_core.diffusion_map.sweeps import Operator, Threads, one_blas_thread
 from swarm_core.errors import InputError
 from swarm_core.model import Array
-
-from . import bandwidth, krylov, low_rank
-from .connectivity import check_connected
-from .dataset import describe
-from .modes import DisconnectedError, Modes
-from .points import Cloud, as_floats, check_size, check_values
-from .regression import independence
-from .settings import MapSettings
-from .sweeps import Operator, Threads, one_blas_thread
 
 SMALLEST_EIGENVALUE = 1e-10
 CLEAR_SKEW = 0.01

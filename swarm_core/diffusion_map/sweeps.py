@@ -17,9 +17,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from swarm_core.diffusion_map.tiles import TILE, Tiles, multiply_both_ways, multiply_within
 from swarm_core.model import Array
-
-from .tiles import TILE, Tiles, multiply_both_ways, multiply_within
 
 MAX_GROUPS = 32  # so a pass has at most 528 tasks
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
-from swarm_core.jit import kernel
+from swarm_core.diffusion_map.exponential import DOUBLE_CUTOFF, SINGLE_CUTOFF, half_to_the
+from swarm_core.jit import inlined, kernel
+from swarm_core.lanes import Lanes, by_precision, convert, load, multiply_add, repeat, store
 from swarm_core.model import Array
-
-from .simd import CUTOFF, add_to, half_to_the, load, multiply_add, repeat, store, subtract, zeros
 
 TILE = 64
 BLOCK = 16  # mirrored products take this many vectors at a time
@@ -96,10 +96,11 @@ def _products(
     out = _empty((len(rows.boxes), width, TILE), np.float64)
     mirror_out = _empty((len(vectors) if len(mirror) else 0, mirror.shape[1]), np.float64)
     out[:] = mirror_out[:] = 0
+    cutoff = SINGLE_CUTOFF if dtype == np.float32 else DOUBLE_CUTOFF
     _add_products(
         rows.coordinates, rows.boxes, columns.coordinates, columns.boxes,
         vectors, out, mirror, mirror_out,
-        diagonal, 1.001 * CUTOFF[8 * dtype.itemsize], _empty((TILE, TILE), dtype),
+        diagonal, 1.001 * cutoff, _empty((TILE, TILE), dtype),
     )  # fmt: skip
     by_row = out.transpose(0, 2, 1).reshape(len(out) * TILE, width)
     return by_row[: rows.count], mirror_out[: columns.count, :width]
@@ -118,20 +119,35 @@ def _lay_out(points: Array, coordinates: Array, boxes: Array) -> None:
             boxes[tile, 0, feature], boxes[tile, 1, feature] = low, high
 
 
-@kernel(inline="always")
-def _fill_tile(rows: Array, i: int, columns: Array, j: int, out: Array, start: int) -> None:
-    """Write tile (i, j), transposed, into `out` from the offset `start`."""
-    size = rows.shape[1] * TILE
-    for column in range(TILE):
-        squares = zeros(rows, TILE)
-        for at in range(0, size, TILE):
-            other = repeat(columns, j * size + at + column, TILE)
-            difference = subtract(other, load(rows, i * size + at, TILE))
-            squares = multiply_add(difference, difference, squares)
-        store(out, start + column * out.shape[1], squares)
+@inlined
+def _fill_tile(
+    rows: Array, i: int, columns: Array, j: int, out: Array, top: int, left: int
+) -> None:
+    """Write tile (i, j), transposed, into `out` from the corner (top, left)."""
+    # Four cache lines of sums fit in registers. In float32 they are one whole column; in float64
+    # they come from four columns, which then share each load.
+    line = by_precision(out, 16, 8)
+    down, along = by_precision(out, 0, 1), by_precision(out, line, 0)
+    for lane in range(0, TILE, line + 3 * along):
+        for column in range(0, TILE, 1 + 3 * down):
+            a = b = c = d = repeat(out.dtype.type(0), line)
+            for k in range(rows.shape[1]):
+                to_a = columns[j, k, column] - load(rows, (i, k, lane), line)
+                a = multiply_add(to_a, to_a, a)
+                to_b = columns[j, k, column + down] - load(rows, (i, k, lane + along), line)
+                b = multiply_add(to_b, to_b, b)
+                to_c = columns[j, k, column + 2 * down] - load(rows, (i, k, lane + 2 * along), line)
+                c = multiply_add(to_c, to_c, c)
+                to_d = columns[j, k, column + 3 * down] - load(rows, (i, k, lane + 3 * along), line)
+                d = multiply_add(to_d, to_d, d)
+            y, x = top + column, left + lane
+            store(out, (y, x), a)
+            store(out, (y + down, x + along), b)
+            store(out, (y + 2 * down, x + 2 * along), c)
+            store(out, (y + 3 * down, x + 3 * along), d)
     for column in range(TILE):
         for lane in range(0, TILE, 16):
-            at = start + column * out.shape[1] + lane
+            at = top + column, left + lane
             store(out, at, half_to_the(load(out, at, 16)))
 
 
@@ -139,7 +155,7 @@ def _fill_tile(rows: Array, i: int, columns: Array, j: int, out: Array, start: i
 def _fill_matrix(rows: Array, columns: Array, out: Array) -> None:
     for j in range(len(columns)):
         for i in range(len(rows)):
-            _fill_tile(rows, i, columns, j, out, (j * out.shape[1] + i) * TILE)
+            _fill_tile(rows, i, columns, j, out, j * TILE, i * TILE)
 
 
 @kernel()
@@ -156,7 +172,7 @@ def _add_products(
     cutoff: float,
     tile: Array,
 ) -> None:
-    width, mirror_width = vectors.shape[1], mirror.shape[1]
+    zero = tile.dtype.type(0)
     for i in range(len(rows)):
         for j in range(i + 1 if diagonal else len(columns)):
             separation = 0.0
@@ -167,30 +183,35 @@ def _add_products(
                 separation += gap * gap
             if separation > cutoff:
                 continue
-            _fill_tile(rows, i, columns, j, tile, 0)
+            _fill_tile(rows, i, columns, j, tile, 0, 0)
 
-            for vector in range(width):
-                sums = zeros(tile, TILE)
+            for vector in range(vectors.shape[1]):
+                sums = repeat(zero, TILE)
                 for column in range(TILE):
-                    value = repeat(vectors, (j * TILE + column) * width + vector, TILE)
-                    sums = multiply_add(load(tile, column * TILE, TILE), value, sums)
-                add_to(out, (i * width + vector) * TILE, sums)
+                    value = vectors[j * TILE + column, vector]
+                    sums = multiply_add(load(tile, (column, 0), TILE), value, sums)
+                total = (i, vector, 0)
+                store(out, total, load(out, total, TILE) + convert(sums, np.float64))
 
             if len(mirror) == 0 or (diagonal and i == j):
                 continue
-            for first in range(0, mirror_width, BLOCK):
+            for first in range(0, mirror.shape[1], BLOCK):
                 # Four columns at once give the FMA units enough independent sums.
                 for column in range(0, TILE, 4):
-                    a = b = c = d = zeros(tile, BLOCK)
+                    a = b = c = d = repeat(zero, BLOCK)
                     for row in range(TILE):
-                        values = load(mirror, (i * TILE + row) * mirror_width + first, BLOCK)
-                        at = column * TILE + row
-                        a = multiply_add(repeat(tile, at, BLOCK), values, a)
-                        b = multiply_add(repeat(tile, at + TILE, BLOCK), values, b)
-                        c = multiply_add(repeat(tile, at + 2 * TILE, BLOCK), values, c)
-                        d = multiply_add(repeat(tile, at + 3 * TILE, BLOCK), values, d)
-                    at = (j * TILE + column) * mirror_width + first
-                    add_to(mirror_out, at, a)
-                    add_to(mirror_out, at + mirror_width, b)
-                    add_to(mirror_out, at + 2 * mirror_width, c)
-                    add_to(mirror_out, at + 3 * mirror_width, d)
+                        values = load(mirror, (i * TILE + row, first), BLOCK)
+                        a = multiply_add(tile[column, row], values, a)
+                        b = multiply_add(tile[column + 1, row], values, b)
+                        c = multiply_add(tile[column + 2, row], values, c)
+                        d = multiply_add(tile[column + 3, row], values, d)
+                    at = j * TILE + column
+                    _add_block(mirror_out, (at, first), a)
+                    _add_block(mirror_out, (at + 1, first), b)
+                    _add_block(mirror_out, (at + 2, first), c)
+                    _add_block(mirror_out, (at + 3, first), d)
+
+
+@inlined
+def _add_block(out: Array, at: tuple[int, int], sums: Lanes) -> None:
+    store(out, at, load(out, at, BLOCK) + convert(sums, np.float64))

@@ -3,9 +3,9 @@
 import numpy as np
 
 from swarm_core.jit import inlined, kernel
+from swarm_core.lanes import WIDTH
 from swarm_core.model import Array
 from swarm_core.models.lane_random import fill_normal, stir
-from swarm_core.models.lanes import WIDTH
 
 BLOCK = 512  # replicas that take all their steps together, in cache
 

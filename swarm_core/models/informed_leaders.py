@@ -32,9 +32,9 @@ class InformedLeaders(KernelModel):
     dt: float = 0.2
 
     labels: ClassVar = {
+        "heading_error": ("angle from the mean heading to the preferred one", "rad"),
         "polarisation": ("length of the mean heading", "1"),
         "elongation": ("group's length over its width", "1"),
-        "heading_error": ("angle from the mean heading to the preferred one", "rad"),
         "centroid": ("centroid along the preferred direction", "length"),
     }
 
@@ -67,9 +67,9 @@ class InformedLeaders(KernelModel):
         with np.errstate(divide="ignore", invalid="ignore"):
             elongation = np.ptp(seen.real, axis=1) / np.ptp(seen.imag, axis=1)
         return {
+            "heading_error": np.abs(np.angle(direction)),
             "polarisation": np.abs(direction),
             "elongation": elongation,
-            "heading_error": np.abs(np.angle(direction)),
             "centroid": state["position"][..., 0].mean(axis=1),
         }
 

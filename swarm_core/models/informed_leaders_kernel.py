@@ -10,10 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from swarm_core.jit import inlined, kernel
-from swarm_core.model import Array
-from swarm_core.models.lane_math import cosine_and_sine
-from swarm_core.models.lane_random import fill_normal, stir
-from swarm_core.models.lanes import (
+from swarm_core.lanes import (
     WIDTH,
     Lanes,
     convert,
@@ -29,6 +26,9 @@ from swarm_core.models.lanes import (
     store,
     where,
 )
+from swarm_core.model import Array
+from swarm_core.models.lane_math import cosine_and_sine
+from swarm_core.models.lane_random import fill_normal, stir
 from swarm_core.models.recording import record
 
 # The rows of one agent in the working array. Vectors take two: x, then y.
@@ -195,4 +195,4 @@ def _observe(n: int, place: Array, work: Array, angles: Array) -> tuple[Lanes, .
         right, left = min(right, across), max(left, across)
     for lane in range(WIDTH):
         angles[lane] = math.atan2(abs(pick(vy, lane)), pick(vx, lane))
-    return polarisation, (front - back) / (left - right), load(angles, 0), total / n
+    return load(angles, 0), polarisation, (front - back) / (left - right), total / n

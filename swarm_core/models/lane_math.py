@@ -6,7 +6,7 @@ The polynomials are Chebyshev interpolants, highest power first.
 import numpy as np
 
 from swarm_core.jit import inlined
-from swarm_core.models.lanes import Lanes, convert, multiply_add, view
+from swarm_core.lanes import Lanes, convert, multiply_add, polynomial, view
 
 # −2 ln(1 + m) / m, for 1 + m from √½ to √2
 _LOG = (-0.233156123, 0.371476803, -0.410508872, 0.498406725, -0.666271266, 1.00001755, -2.00000205)
@@ -18,23 +18,15 @@ _LOG_4 = float(np.log(4))
 
 
 @inlined
-def _polynomial(x: Lanes, coefficients: tuple[float, ...]) -> Lanes:
-    value = multiply_add(x, coefficients[0], coefficients[1])
-    for k in range(2, len(coefficients)):
-        value = multiply_add(value, x, coefficients[k])
-    return value
-
-
-@inlined
 def minus_two_log(x: Lanes) -> Lanes:
     bits = view(x, np.int32)
     exponent = (bits - _ROOT_HALF_BITS) >> 23
     m = view(bits - (exponent << 23), np.float32) - 1
-    return multiply_add(m, _polynomial(m, _LOG), convert(exponent, np.float32) * -_LOG_4)
+    return multiply_add(m, polynomial(m, _LOG), convert(exponent, np.float32) * -_LOG_4)
 
 
 @inlined
 def cosine_and_sine(right_angles: Lanes) -> tuple[Lanes, Lanes]:
     """Of an angle from −1 to 1 right angles."""
     square = right_angles * right_angles
-    return _polynomial(square, _COSINE), right_angles * _polynomial(square, _SINE)
+    return polynomial(square, _COSINE), right_angles * polynomial(square, _SINE)

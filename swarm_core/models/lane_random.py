@@ -7,9 +7,7 @@ bulk, in short loops whose constants fit in registers.
 import numpy as np
 
 from swarm_core.jit import inlined
-from swarm_core.model import Array
-from swarm_core.models.lane_math import cosine_and_sine, minus_two_log
-from swarm_core.models.lanes import (
+from swarm_core.lanes import (
     WIDTH,
     Lanes,
     convert,
@@ -19,6 +17,8 @@ from swarm_core.models.lanes import (
     store,
     view,
 )
+from swarm_core.model import Array
+from swarm_core.models.lane_math import cosine_and_sine, minus_two_log
 
 # No normal draw is larger: its radius comes from 31 bits. The chance of more is 2e-11.
 LARGEST_NORMAL = 6.7

@@ -1,8 +1,8 @@
 """How kernels in lanes hand over their observables."""
 
 from swarm_core.jit import inlined
+from swarm_core.lanes import Lanes, scatter
 from swarm_core.model import Array
-from swarm_core.models.lanes import Lanes, scatter
 
 
 @inlined

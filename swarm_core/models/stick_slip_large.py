@@ -7,9 +7,7 @@ depends on how many there are.
 import numpy as np
 
 from swarm_core.jit import inlined, kernel
-from swarm_core.model import Array
-from swarm_core.models.lane_random import fill_normal, stir, uniform
-from swarm_core.models.lanes import (
+from swarm_core.lanes import (
     WIDTH,
     Lanes,
     any_lane,
@@ -23,6 +21,8 @@ from swarm_core.models.lanes import (
     store,
     where,
 )
+from swarm_core.model import Array
+from swarm_core.models.lane_random import fill_normal, stir, uniform
 from swarm_core.models.recording import record
 from swarm_core.models.stick_slip_rules import Rules, flip, pull, wait_for_flip
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from swarm_core.jit import inlined
+from swarm_core.lanes import Lanes, pick
 from swarm_core.model import Array
 from swarm_core.models.lane_random import uniform
-from swarm_core.models.lanes import Lanes, pick
 
 
 class Rules(NamedTuple):

@@ -10,9 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from swarm_core.jit import inlined, kernel
-from swarm_core.model import Array
-from swarm_core.models.lane_random import LARGEST_NORMAL, fill_bits, fill_normal, stir
-from swarm_core.models.lanes import (
+from swarm_core.lanes import (
     WIDTH,
     Lanes,
     any_lane,
@@ -27,6 +25,8 @@ from swarm_core.models.lanes import (
     view,
     where,
 )
+from swarm_core.model import Array
+from swarm_core.models.lane_random import LARGEST_NORMAL, fill_bits, fill_normal, stir
 from swarm_core.models.recording import record
 from swarm_core.models.stick_slip_rules import Rules, flip, pull, wait_for_flip
 

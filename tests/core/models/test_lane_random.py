@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from swarm_core.jit import kernel
+from swarm_core.lanes import WIDTH
 from swarm_core.models.lane_random import (
     LARGEST_NORMAL,
     box_muller,
@@ -12,7 +13,6 @@ from swarm_core.models.lane_random import (
     new_stream,
     stir,
 )
-from swarm_core.models.lanes import WIDTH
 
 
 @kernel()

@@ -1,23 +1,30 @@
-"""Short vectors for numba kernels: `WIDTH` numbers that every operation treats side by side.
+"""Short vectors for numba kernels: numbers that every operation treats side by side.
 
 They are LLVM's own vectors, so each processor gets its own instructions. Arithmetic, bit
 operators, comparisons, ``min`` and ``max`` work on them, and a plain number beside one
-takes its type. Everything here exists only inside kernels, and nothing checks bounds.
+takes its type. There are `WIDTH` lanes unless a `count`, which must be a constant, says otherwise.
+Everything here exists only inside kernels, and nothing checks bounds.
 """
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from inspect import Parameter, Signature, signature
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.errors import RequireLiteralValue
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from swarm_core.jit import inlined
 
 WIDTH = 8
 
 Lanes = Any
+
+_USUAL_COUNT = types.Omitted(WIDTH)
 
 
 class _Lanes(types.Type):
@@ -46,7 +53,8 @@ class _Emitter:
         if isinstance(given, _Lanes):
             return value
         number = self.context.cast(self.builder, value, given, kind.dtype)
-        return self.pack([number] * kind.count)
+        one, firsts = self.pack([number]), ir.VectorType(cgutils.int32_t, kind.count)(None)
+        return self.builder.shuffle_vector(one, one, firsts)
 
     def pack(self, numbers: list[Any]) -> Any:
         vector = ir.VectorType(numbers[0].type, len(numbers))(ir.Undefined)
@@ -71,13 +79,14 @@ class _Emitter:
 
     def run_of_elements(self, kind: _Lanes) -> Any:
         """The address for `load` and `store`."""
-        start = self.context.cast(self.builder, self.values[1], self.kinds[1], types.intp)
-        if self.kinds[0].ndim == 2:
-            start = self.builder.mul(start, start.type(WIDTH))
-        vector = self.context.get_value_type(kind)
-        return self.builder.bitcast(
-            self.builder.gep(self.array().data, [start]), vector.as_pointer()
-        )
+        if isinstance(self.kinds[1], types.BaseTuple):
+            first = self.element(0)
+        else:
+            start = self.context.cast(self.builder, self.values[1], self.kinds[1], types.intp)
+            if self.kinds[0].ndim == 2:
+                start = self.builder.mul(start, start.type(WIDTH))
+            first = self.builder.gep(self.array().data, [start])
+        return self.builder.bitcast(first, self.context.get_value_type(kind).as_pointer())
 
     def element(self, lane: int) -> Any:
         """One lane's address for `gather` and `scatter`."""
@@ -95,19 +104,29 @@ class _Emitter:
 Typed = tuple[Any, Callable[[_Emitter], Any]]
 
 
-def _operation(define: Callable[..., Typed]) -> Callable[..., Any]:
+def _operation(define: Callable[..., Typed], prefer_literal: bool = False) -> Callable[..., Any]:
     """A function for kernels, from one that maps argument types to a result type and its code."""
 
     def typer(_: Any, *kinds: Any) -> Any:
-        result, emit = define(*kinds)
-        return result(*kinds), lambda *call: emit(_Emitter(*call))
+        bound = signature(define).bind(*kinds)
+        bound.apply_defaults()
+        result, emit = define(*bound.args)
+        return result(*bound.args), lambda *call: emit(_Emitter(*call))
 
     # numba binds arguments by the typer's signature.
     context = Parameter("context", Parameter.POSITIONAL_OR_KEYWORD)
     typer.__signature__ = Signature([context, *signature(define).parameters.values()])  # type: ignore[attr-defined]
     typer.__name__, typer.__doc__, typer.__module__ = define.__name__, define.__doc__, __name__
-    operation: Callable[..., Any] = intrinsic(typer)
+    operation: Callable[..., Any] = intrinsic(prefer_literal=prefer_literal)(typer)
     return operation
+
+
+def _counted(dtype: Any, count: Any) -> _Lanes:
+    if count == _USUAL_COUNT:
+        return _Lanes(dtype)
+    if not isinstance(count, types.IntegerLiteral):
+        raise RequireLiteralValue("the count of lanes must be a constant")
+    return _Lanes(dtype, count.literal_value)
 
 
 def _common(*kinds: Any) -> Any:
@@ -187,6 +206,22 @@ def multiply_add(a: Any, b: Any, c: Any) -> Typed:
     return kind, lambda code: code.llvm("fmuladd", *(code.lanes(k, kind) for k in range(3)))
 
 
+@inlined
+def polynomial(x: Lanes, coefficients: tuple[float, ...]) -> Lanes:
+    """Highest power first."""
+    value = multiply_add(x, coefficients[0], coefficients[1])
+    for k in range(2, len(coefficients)):
+        value = multiply_add(value, x, coefficients[k])
+    return value
+
+
+@partial(_operation, prefer_literal=True)
+def by_precision(x: Any, single: Any, double: Any) -> Typed:
+    """`single` for lanes or an array of float32, else `double`. A constant stays a constant."""
+    kind, argument = (single, 1) if x.dtype == types.float32 else (double, 2)
+    return kind, lambda code: code.values[argument]
+
+
 @_operation
 def where(mask: Any, yes: Any, no: Any) -> Typed:
     """As in NumPy. Two plain numbers give lanes of the first one's type."""
@@ -197,8 +232,8 @@ def where(mask: Any, yes: Any, no: Any) -> Typed:
 
 
 @_operation
-def repeat(number: Any) -> Typed:
-    return _Lanes(number), lambda code: code.lanes(0, code.result)
+def repeat(number: Any, count: Any = _USUAL_COUNT) -> Typed:
+    return _counted(number, count), lambda code: code.lanes(0, code.result)
 
 
 @_operation
@@ -247,9 +282,12 @@ def any_lane(mask: Any) -> Typed:
 
 
 @_operation
-def load(array: Any, start: Any) -> Typed:
-    """``array[start : start + WIDTH]``, or row ``start`` of an (n, WIDTH) array."""
-    return _Lanes(array.dtype), lambda code: code.builder.load(
+def load(array: Any, start: Any, count: Any = _USUAL_COUNT) -> Typed:
+    """The elements of a C-contiguous array from the index `start` on.
+
+    For an (n, WIDTH) array, a plain number stands for that row.
+    """
+    return _counted(array.dtype, count), lambda code: code.builder.load(
         code.run_of_elements(code.result), align=1
     )
 
