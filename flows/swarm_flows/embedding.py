@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 from distributed import Client
 
+from swarm_core.diffusion_map.dataset import with_feature_names
 from swarm_core.diffusion_map.points import as_floats, check_size, check_values
 from swarm_core.diffusion_map.settings import MapSettings
 from swarm_core.errors import InputError
@@ -71,16 +72,18 @@ def embed_points(
     with on_demand(where, store or Path("embed"), False, progress) as session:
         if hasattr(points, "compute") and getattr(points, "chunks", None):
             points = points.compute(scheduler=session().client)
-        check_values(points := as_floats(points))
+        check_values(values := as_floats(points))
         if store is None:
-            return fit(points, settings, session(), None, progress)
+            return with_feature_names(fit(values, settings, session(), None, progress), points)
 
-        digest = hashlib.sha256(np.ascontiguousarray(points).data).hexdigest()[:16]
+        digest = hashlib.sha256(np.ascontiguousarray(values).data).hexdigest()[:16]
         identity = {"kind": "embed", "config": asdict(settings), "digest": f"{digest} {shape}"}
         with writing(store, identity, name=name, stages={MAP: 1}):
             if not Receipts(store).done(MAP):
                 update_root(store, complete=False)
-                fitted = fit(points, settings, session(), store, progress)
+                fitted = with_feature_names(
+                    fit(values, settings, session(), store, progress), points
+                )
                 Receipts(store).sign(MAP, write_group(store, MAP, fitted))
             discard_passes(store)
             finish(store)

@@ -10,7 +10,7 @@ import numpy as np
 
 from swarm_core.errors import InputError
 from swarm_core.limits import MOST_CELLS, MOST_GROUPS
-from swarm_flows.clusters.machine import usable_memory
+from swarm_core.machine import usable_memory
 from swarm_flows.clusters.profiles import Profile
 from swarm_flows.config import REFERENCE_BATCHES
 from swarm_flows.study import MAP, Study

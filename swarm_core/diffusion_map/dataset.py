@@ -1,5 +1,7 @@
 """The map as a Dataset: the store's /diffusion_map group, and all that a later transform needs."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 
@@ -12,6 +14,7 @@ from swarm_core.diffusion_map.settings import MapSettings
 from swarm_core.model import Array
 
 SAMPLE, COMPONENT, FEATURE, SCAN = "sample", "component", "feature", "scan_sigma"
+BRIDGING = 8  # an automatic sigma this many times the local one spans a gap
 LENGTH = "feature units"
 VARIABLES = {
     "eigenvalues": ((COMPONENT,), "eigenvalue of the walk", "1"),
@@ -83,6 +86,11 @@ def describe(
             f"The first component only sets apart outliers, such as row {row}: "
             "drop them, or raise sigma."
         )
+    if not settings.sigma and sigma > BRIDGING * scan.local_sigma:
+        notes.append(
+            f"At their own spacing (sigma {scan.local_sigma:.3g}) the points are disconnected, so "
+            f"sigma was widened to {sigma:.3g} to join them: consider mapping the groups apart."
+        )
     if notes:
         attrs["note"] = " ".join(notes)
     variables = {
@@ -90,3 +98,10 @@ def describe(
         for name, (dims, long_name, units) in VARIABLES.items()
     }
     return xr.Dataset(variables, attrs=attrs)
+
+
+def with_feature_names(dataset: xr.Dataset, points: Any) -> xr.Dataset:
+    """Keep a DataFrame's column names, so that `transform` can refuse others."""
+    names = list(getattr(points, "columns", ()))
+    named = names and all(isinstance(name, str) for name in names)
+    return dataset.assign_attrs(feature_names=names) if named else dataset

@@ -8,9 +8,9 @@ from scipy.spatial import KDTree
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from swarm_core.diffusion_map.dataset import VARIABLES
+from swarm_core.diffusion_map.dataset import VARIABLES, with_feature_names
 from swarm_core.diffusion_map.extension import Extension
-from swarm_core.diffusion_map.points import canonical_order, check_finite
+from swarm_core.diffusion_map.points import as_floats, canonical_order, check_finite
 from swarm_core.diffusion_map.regression import local_linear, neighbours_needed
 from swarm_core.diffusion_map.settings import MapSettings
 from swarm_core.diffusion_map.solver import solve
@@ -60,7 +60,7 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def fit(self, X: Any, y: Any = None) -> Self:
         settings = MapSettings(**{k: v for k, v in self.get_params().items() if k != "n_jobs"})
         points = self._validated(X, reset=True, ensure_min_samples=2)
-        return self._adopt(solve(points, settings, self._threads()))
+        return self._adopt(with_feature_names(solve(points, settings, self._threads()), X))
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:
         embedding: Array = self.fit(X).embedding_.copy()
@@ -111,6 +111,8 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         names = ("sigma", "alpha", "diffusion_time", "method", "tolerance", "seed")
         fitted = cls(dataset.sizes["component"], **{name: dataset.attrs[name] for name in names})
         fitted.n_features_in_ = dataset.sizes["feature"]
+        if "feature_names" in dataset.attrs:
+            fitted.feature_names_in_ = np.array(dataset.attrs["feature_names"], dtype=object)
         return fitted._adopt(dataset.compute())
 
     def _adopt(self, dataset: xr.Dataset) -> Self:
@@ -124,6 +126,8 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         return self
 
     def _validated(self, X: Any, **options: Any) -> Array:
+        if np.ma.is_masked(X):
+            X = as_floats(X)
         try:
             points: Array = validate_data(
                 self, X, dtype=np.float64, ensure_all_finite=False, **options

@@ -4,7 +4,6 @@ The cut depends on the number of points alone and results are summed in the task
 bit of the answer depends on who ran what, or when.
 """
 
-import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +17,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from swarm_core.diffusion_map.tiles import TILE, Tiles, multiply_both_ways, multiply_within
+from swarm_core.machine import usable_cores
 from swarm_core.model import Array
 
 MAX_GROUPS = 32  # so a pass has at most 528 tasks
@@ -51,16 +51,12 @@ class Threads:
         )
 
     def map(self, function: Callable[[Any], Any], items: list[Any]) -> Iterator[Any]:
-        count = min(self.count or _usable_cores(), len(items))
+        count = min(self.count or usable_cores(), len(items))
         if count <= 1:
             yield from map(function, items)
         else:
             with ThreadPoolExecutor(count) as pool:
                 yield from pool.map(function, items)
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def groups(n_points: int) -> list[slice]:

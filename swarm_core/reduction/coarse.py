@@ -10,7 +10,7 @@ import xarray as xr
 from swarm_core.model import Array
 from swarm_core.reduction import statics as static
 from swarm_core.reduction import verdict
-from swarm_core.reduction.coefficients import Moments, best_coefficients
+from swarm_core.reduction.coefficients import best_coefficients
 from swarm_core.reduction.jackknife import (
     Tallies,
     interval_factor,
@@ -18,6 +18,7 @@ from swarm_core.reduction.jackknife import (
     weighted_mean,
     widely_seen,
 )
+from swarm_core.reduction.moments import Moments
 from swarm_core.reduction.relaxation import Relaxation, solve_relaxation
 from swarm_core.reduction.variables import Axes, assemble, with_stderr
 from swarm_core.reduction.verdict import Advice, Finding
@@ -63,7 +64,8 @@ def reduce_tallies(
     if not sampling.fatal:
         sampling = doubt(timescale) or sampling
     escape = verdict.judge_escape(statics.escape[0] * dt, timescale * dt)
-    parts = [_coefficients(moments, dt)]
+    coordinate = verdict.judge_coordinate(axes.name, relaxation, axes.lags, advice)
+    parts = [_coefficients(moments, relaxation.plateau if coordinate.passed else None, dt)]
     if statics.unjoined <= verdict.MOST_UNJOINED:
         parts.append(_kinetics(relaxation, axes))
     else:
@@ -74,14 +76,16 @@ def reduce_tallies(
         estimates |= more_estimates
         facts |= more_facts
 
-    coordinate = verdict.judge_coordinate(axes.name, relaxation, axes.lags, advice)
     if escape and escape.fatal:
         sampling = replace(escape, passed=False)
         escape = None
     values = with_stderr(estimates) | facts
     lines = [finding.text for finding in (sampling, coordinate, escape) if finding]
-    if "drift" not in values:
-        lines.append(f"No single drift or diffusion: q relaxes within a lag. {advice.shorter_lags}")
+    if "drift" not in values and moments.count.any():
+        lines.append(
+            f"No single drift or diffusion: no lag shows {axes.name} both above its noise and "
+            "before it relaxes. Only the plain estimates at each lag are given."
+        )
     if tallies["dwell"].any() and np.isnan(values.get("passage_time", np.nan)).any():
         lines.append(f"Too few passages were seen to time them. {advice.more_data}")
     if (outside := values.get("probability_outside", 0)) > 0.01:
@@ -98,7 +102,7 @@ def judged(
     )
 
 
-def _coefficients(moments: Moments, dt: float) -> Part:
+def _coefficients(moments: Moments, plateau: int | None, dt: float) -> Part:
     drift, diffusion = moments.drift_by_lag() / dt, moments.diffusion_by_lag() / dt
     estimates = {
         "drift_by_lag": np.where(moments.supported, drift, np.nan),
@@ -107,7 +111,7 @@ def _coefficients(moments: Moments, dt: float) -> Part:
         "mean_diffusion_by_lag": weighted_mean(diffusion, moments.weight[:, None]),
     }
     facts: dict[str, Any] = {"count": moments.count}
-    if best := best_coefficients(moments):
+    if best := best_coefficients(moments, plateau):
         supported = moments.supported[list(moments.lags).index(best.lags[1]) - 1]
         estimates |= {
             "drift": np.where(supported, best.drift / dt, np.nan),

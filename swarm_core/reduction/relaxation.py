@@ -21,6 +21,14 @@ class Relaxation:
     mode: Array  # over groups of bins, from all the data
     correlation: Array  # the mode's autocorrelation at each lag
 
+    @property
+    def plateau(self) -> int | None:
+        """The first entry of `by_lag` from which all agree with the chosen one."""
+        if self.choice is None:
+            return None
+        ratio = self.by_lag[0, : self.choice + 1] / self.by_lag[0, self.choice]
+        return int(np.flatnonzero(~(np.abs(ratio - 1) < 0.1)).max(initial=-1)) + 1
+
 
 def solve_relaxation(flux: Array, lags: Array) -> Relaxation:
     """`flux` is the joint probability over (replicate, lag, start group, end group)."""

@@ -16,7 +16,7 @@ from swarm_core.reduction.coarse import reduce_tallies
 from swarm_core.reduction.variables import Axes
 from swarm_core.reduction.verdict import Advice, Finding, not_converged
 from swarm_core.series.tallying import tally_blocks
-from swarm_core.series.tracks import Tracks, time_step
+from swarm_core.series.tracks import Tracks, labelled, time_step
 
 LEAST_PAIRS = 100
 FORGOTTEN = 0.3  # the autocorrelation past which longer lags tell little
@@ -44,7 +44,8 @@ def estimate(
 ) -> xr.Dataset:
     """Drift, diffusion, free energy and kinetics, with errors and a verdict, as in /coarse.
 
-    `series` is a 1-D array, a list of them or a 2-D array (one track a row), or a DataArray,
+    `series` is a 1-D array, a list of them or a 2-D array (one track a row), or a DataArray or
+    pandas Series,
     whose time coordinate gives `dt`. NaN and inf are gaps. By default the lags are chosen from
     the data and tracking noise is taken out; a single `lag` gives the plain estimates there.
 
@@ -53,7 +54,7 @@ def estimate(
     >>> round(estimate(x, dt=0.5).relaxation_time.item())  # -0.5 / ln 0.9 = 4.7
     5
     """
-    if isinstance(series, xr.DataArray):
+    if isinstance(series := labelled(series), xr.DataArray):
         name, units = name or str(series.name or "q"), units or series.attrs.get("units")
         if step := time_step(series):
             if dt is not None and not np.isclose(dt, step[0], rtol=0.01, atol=0):
@@ -75,6 +76,8 @@ def estimate(
     grid = _grid(sample, len(tracks.values), bins, None if range is None else check_range(range))
 
     tallies = tally_blocks(tracks, cuts, grid, lags.clip(max=len(tracks.values)), ranges)
+    if not tallies["occupancy"][..., 1:-1].any():
+        raise InputError(f"no value lies in the range from {grid.low:g} to {grid.high:g}")
     pairs = tallies["count"].sum(axis=(0, 2))
     usable = int((pairs >= LEAST_PAIRS).sum())
     if usable < (1 if lag is None else len(lags)):
@@ -87,7 +90,8 @@ def estimate(
     if not tallies["squared_displacement"].any():
         raise InputError("every track is constant, so the series has no dynamics")
 
-    length = float(np.diff(tracks.starts).mean() if whole_tracks else np.diff(cuts).mean())
+    pieces = len(tracks) if whole_tracks else len(cuts) - 1
+    length = len(tracks.values) / pieces
     name = name or "q"
     axes = Axes(grid, lags[:usable], dt, name, name, units or "1", time_units)
     result = reduce_tallies(
@@ -95,7 +99,7 @@ def estimate(
         axes,
         ADVICE,
         memory=memory,
-        doubt=lambda relaxation: _doubt(length / relaxation, len(cuts) - 1, whole_tracks),
+        doubt=lambda relaxation: _doubt(length / relaxation, pieces, whole_tracks),
     )
     if len(tracks.strays):
         remark = (
@@ -143,10 +147,10 @@ def _grid(sample: Array, size: int, bins: int | None, span: tuple[float, float] 
     )
 
 
-def _doubt(length: float, blocks: int, whole_tracks: bool) -> Finding | None:
+def _doubt(length: float, pieces: int, whole_tracks: bool) -> Finding | None:
     """`length` is that of a track or block, in relaxation times."""
-    if length * blocks < LEAST_RECORD:
-        reason = f"the recording spans only {length * blocks:.2g} relaxation times"
+    if length * pieces < LEAST_RECORD:
+        reason = f"the recording spans only {length * pieces:.2g} relaxation times"
         return not_converged(reason, ADVICE, fatal=True)
     if whole_tracks and length < 1:
         reason = "tracks are shorter than the relaxation time, so they may show where they began"

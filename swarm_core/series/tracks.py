@@ -12,7 +12,9 @@ from swarm_core.model import Array
 
 BLOCKS, LEAST_BLOCKS = 16, 8
 SUBSAMPLE = 32_768
-STRAY_SPANS = 25  # times the span of the central 96% of the values: 100 sigma, if they are normal
+# In spans of the central 96% of the values, which is 4 sigma if they are normal.
+STRAY_SPANS = 25
+LONGEST_GLITCH = 10  # frames
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,7 @@ class Tracks:
             series = series.transpose(..., time_dimension(series)).to_numpy()
             series = series.reshape(-1, series.shape[-1])
         nested = isinstance(series, list | tuple) and len(series) > 0 and np.ndim(series[0]) > 0
-        tracks = (
-            [_numbers(track) for track in series] if nested else np.atleast_2d(_numbers(series))
-        )
+        tracks = [_track(track) for track in series] if nested else _rows(_numbers(series))
         if any(track.ndim != 1 for track in tracks):
             raise InputError("a series must be 1-D, or a list or 2-D array with one track a row")
         starts = np.cumsum([0, *(len(track) + 1 for track in tracks)])
@@ -89,16 +89,56 @@ def time_step(series: xr.DataArray) -> tuple[float, str] | None:
 
 
 def _strays(values: Array, sample: Array) -> Array:
-    """A tracker's lost fix, or a code such as -9999, would swamp every squared increment."""
+    """A tracker's glitch, or a code such as -9999, would swamp every squared increment."""
     low, high = np.quantile(sample, [0.02, 0.98]) if len(sample) else (0, 0)
-    margin = STRAY_SPANS * (high - low) or np.inf
-    if not (
-        np.fmin.reduce(values, initial=low) < low - margin
-        or np.fmax.reduce(values, initial=high) > high + margin
-    ):
+    span = high - low or np.inf
+    least, most = np.fmin.reduce(values, initial=low), np.fmax.reduce(values, initial=high)
+    if least >= low - span and most <= high + span:
         return np.arange(0)
-    far = np.flatnonzero((values < low - margin) | (values > high + margin))
-    return far[np.isfinite(values[far])]
+    far = np.flatnonzero((values < low - span) | (values > high + span))
+    far = far[np.isfinite(values[far])]
+    begins = np.diff(far, prepend=-2) > 1
+    first, last = far[begins], far[np.roll(begins, -1)]
+    with np.errstate(invalid="ignore"):
+        jumps = [
+            values[end] - values.take(end + way, mode="clip")
+            for end, way in ((first, -1), (last, 1))
+        ]
+    gradual = (np.abs(jumps) < span).any(axis=0)
+    glitch = (~gradual & (last - first < LONGEST_GLITCH))[begins.cumsum() - 1]
+    return far[glitch | (np.abs(values[far] - (low + high) / 2) > STRAY_SPANS * span)]
+
+
+def labelled(series: Any) -> Any:
+    """A pandas object as a DataArray, so that its index tells the time or the missing rows."""
+    if not hasattr(series, "iloc"):
+        return series
+    if series.ndim == 2:
+        if series.shape[1] != 1:
+            raise InputError("pass one column of a DataFrame, or a list with one for each track")
+        series = series.iloc[:, 0]
+    index = series.index
+    if index.nlevels > 1 or index.dtype.kind not in "iufmM":
+        raise InputError(
+            "a Series must be indexed by time or frame; pass a list for several tracks"
+        )
+    dimension = "frame" if index.dtype.kind in "iu" else "time"
+    values = _numbers(series.to_numpy(na_value=np.nan))
+    return xr.DataArray(values, {dimension: index.values}, dimension, series.name)
+
+
+def _track(track: Any) -> Array:
+    if isinstance(track := labelled(track), xr.DataArray):
+        time_step(track)  # refuses one with rows missing
+    return _numbers(track)
+
+
+def _rows(array: Array) -> Array:
+    if array.ndim == 2 and 1 < array.shape[1] <= 3 < len(array):
+        raise InputError(
+            f"the shape {array.shape} looks like columns; pass one, or one track a row"
+        )
+    return array.T if array.shape[1:] == (1,) else np.atleast_2d(array)
 
 
 def _numbers(values: Any) -> Array:

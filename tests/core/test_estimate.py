@@ -1,11 +1,12 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from scipy.signal import lfilter
 
-from swarm_core import InputError, estimate
+from swarm_core import DoubleWell, InputError, estimate, simulate
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the real data is not here")
@@ -147,3 +148,41 @@ def test_the_fish():
     assert plain.mean_diffusion == pytest.approx(0.0393, abs=5e-5)
     assert default.noise > 5 * default.noise_stderr
     assert default.mean_diffusion < 0.65 * plain.mean_diffusion
+
+
+@pytest.mark.parametrize("noise", [0, 0.05])
+def test_relaxation_within_a_well_is_not_taken_for_noise(noise):
+    model = DoubleWell(barrier=3, dt=0.002)
+    x = simulate(model, replicas=32, steps=100_000, burn_in=5_000, every=5, seed=1).x
+    result = estimate(x + noise * np.random.default_rng(0).normal(size=x.shape))
+    assert result.mean_diffusion == pytest.approx(1, rel=0.1)
+    slope = result.sel(q=0.6, method="nearest")
+    assert slope.drift == pytest.approx(12 * (slope.q - slope.q**3).item(), rel=0.25)
+    assert result.noise == pytest.approx(noise, abs=0.02)
+
+
+@pytest.mark.parametrize("window", [3, 10, 15])
+def test_smoothing_is_seen_past(window):
+    result = estimate(np.convolve(relaxing(400_000), np.ones(window) / window, "valid"))
+    assert result.mean_diffusion == pytest.approx(1 / 50, rel=0.15)
+
+
+def test_noise_as_large_as_the_signal():
+    result = estimate(relaxing(1_000_000) + np.random.default_rng(1).normal(size=1_000_000))
+    assert result.noise == pytest.approx(1, rel=0.05)
+    assert result.mean_diffusion == pytest.approx(1 / 50, rel=0.2)
+
+
+def test_a_trackers_zeros_are_glitches():
+    series = 500 + 20 * relaxing(200_000)
+    series[np.random.default_rng(0).integers(len(series), size=400)] = 0
+    assert estimate(series).mean_diffusion == pytest.approx(400 / 50, rel=0.03)
+
+
+def test_a_pandas_index_tells_the_time_and_the_missing_rows():
+    series = pd.Series(relaxing(5000, 10), index=0.5 * np.arange(5000))
+    np.testing.assert_array_equal(estimate(series).drift, estimate(series.values, 0.5).drift)
+    with pytest.raises(InputError, match="not evenly spaced"):
+        estimate([series.reset_index(drop=True)[lambda x: x > -1]])
+    with pytest.raises(InputError, match="one column"):
+        estimate(series.reset_index())

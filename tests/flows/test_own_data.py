@@ -1,5 +1,6 @@
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from scipy.signal import lfilter
@@ -50,3 +51,10 @@ def test_embed_takes_numpy_dask_and_xarray(wrap):
     expected = swarm_core.DiffusionMap(n_components=3, sigma=2.0).fit(POINTS)
     found = flows.embed(wrap(POINTS), sigma=2.0, components=3)
     np.testing.assert_array_equal(found.embedding, expected.embedding_)
+
+
+def test_a_stored_map_knows_its_columns_and_says_when_it_bridged_a_gap(tmp_path):
+    table = pd.DataFrame(np.r_[POINTS, POINTS + 100], columns=["x", "y", "z"])
+    assert "disconnected" in flows.embed(table, components=2, out=tmp_path / "m.zarr").note
+    with pytest.raises(swarm_core.InputError, match="feature names"):
+        flows.load_map(tmp_path / "m.zarr").transform(table[["y", "x", "z"]])

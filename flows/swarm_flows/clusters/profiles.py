@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
 from swarm_core.errors import InputError
+from swarm_core.machine import usable_cores, usable_memory
 from swarm_flows.bundled import locate
-from swarm_flows.clusters.machine import usable_cores, usable_memory
 from swarm_flows.clusters.quantities import to_bytes, to_seconds
 from swarm_flows.settings import Table, read_toml, unknown, validate
 

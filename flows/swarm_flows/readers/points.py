@@ -66,6 +66,7 @@ def _features(table: Table, wanted: Sequence[str] | None, note: Note) -> Floats:
         first = data[chosen[0]]
         if len(chosen) > 1 and len(first) >= 10 and counts_rows(first):
             del data[chosen[0]]
+        note(f"features {listing(list(data))}")
         if left_out := [c for c in table.columns if c not in data]:
             note(f"left out {listing(left_out)}; --column chooses the features")
     return np.column_stack(list(data.values()))

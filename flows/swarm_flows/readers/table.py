@@ -17,6 +17,7 @@ Role = Literal["time", "frame", "track", "index"]
 
 _SUBJECTS = (
     "track|tracklet|trajectory|traj|particle|replica|replicate|individual|animal|fish|cell|agent"
+    "|bird|ant|bee|fly|larva|worm|mouse|locust"
     "|object|subject|trial|run|session|experiment|recording|video|file"
 )
 # Matched against names in lower case, without units or punctuation. Earlier ones are preferred.
@@ -29,6 +30,7 @@ _ROLES: list[tuple[Role, str]] = [
     ("track", f"id|name|identity|individuals|({_SUBJECTS})(id|idx|index|no|nr|num|number|name)?"),
     ("index", "index|unnamed0"),
 ]
+_ID_SUFFIX = re.compile(r"[\W_](?i:id)$|[a-z]I[Dd]$")  # ant_id or antID, but not centroid
 _BRACKETED_UNITS = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]")
 _TIME_SUFFIX = re.compile(r"(t|time|timestamp)[_ /](s|sec|seconds|[mµun]s|min|h|frames?)", re.I)
 
@@ -50,9 +52,12 @@ class Column:
     @property
     def rank(self) -> int | None:
         """The place of this column's name among the names that have a role."""
-        key = re.sub(r"[\W_]", "", self.name.casefold())
-        matches = (i for i, (_, names) in enumerate(_ROLES) if re.fullmatch(names, key))
-        return next(matches, None) if key else None
+        keys = [re.sub(r"[\W_]", "", self.name.casefold())]
+        keys += ["id"] if _ID_SUFFIX.search(self.name) else []
+        ranks = (
+            i for key in keys for i, (_, names) in enumerate(_ROLES) if re.fullmatch(names, key)
+        )
+        return next(ranks, None)
 
     @property
     def role(self) -> Role | None:

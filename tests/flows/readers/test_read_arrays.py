@@ -117,11 +117,11 @@ def test_a_saved_simulation(store, zarr_format):
 
 def test_labelled_dimensions(store):
     dates = pd.Timestamp("2024-01-31") + pd.to_timedelta([0, 2, 6], "s")
-    data = xr.Dataset({"x": (("time", "bird"), POINTS[:3, :2], {"units": "m"})}, {"time": dates})
+    data = xr.Dataset({"x": (("time", "tag"), POINTS[:3, :2], {"units": "m"})}, {"time": dates})
     path = store(data)
-    with pytest.raises(InputError, match="--track bird"):
+    with pytest.raises(InputError, match="--track tag"):
         read_series([path])
-    recording = read_series([path], track="bird")
+    recording = read_series([path], track="tag")
     assert_equal(recording.tracks, list(np.insert(VALUES[:2, :3], 2, nan, axis=1)))
     assert (recording.dt, recording.units, recording.time_units) == (2, "m", "seconds")
     unnamed = store(xr.Dataset({"x": (("a", "b"), VALUES)}))
@@ -163,7 +163,7 @@ def test_points_leave_out_what_only_names_a_row(save):
     notes = []
     path = save(table.assign(name="p", ID=np.arange(20) * 7, time=0.5).to_csv(sep=";", decimal=","))
     assert_equal(read_points(path, note=notes.append), points)
-    assert "4 'name', 5 'ID', 6 'time'" in notes[0]
+    assert "4 'name', 5 'ID', 6 'time'" in notes[1]
     assert_equal(read_points(path, columns=["Z", "time"]), np.c_[points[:, 2], np.full(20, 0.5)])
     with pytest.raises(InputError, match="'name' holds text"):
         read_points(path, columns=["name"])
