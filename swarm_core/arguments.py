@@ -17,9 +17,12 @@ def whole_number(name: str, value: object, low: int, high: int) -> int:
 
 
 def number(name: str, value: object, low: float, high: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or high < value or not value >= low:  # type: ignore[operator]
+    real = isinstance(value, Real) and not isinstance(value, bool)
+    # A float32 would round the bounds, and a huge integer does not fit in a float.
+    exact: Any = value if isinstance(value, int) or not real else float(value)  # type: ignore[arg-type]
+    if not (real and low <= exact <= high):
         raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")
-    return float(value) + 0.0  # never −0, whose reciprocal is negative
+    return float(exact) + 0.0  # never −0, whose reciprocal is negative
 
 
 def check_lags(lags: Any, name: str = "lags") -> tuple[int, ...]:

@@ -22,6 +22,7 @@ class Scan:
     mean_kernel: Array
     dimension: Array  # d log(mean kernel) / d log(sigma)
     local_sigma: float  # gives a typical point enough neighbours
+    spacing: float  # the sigma at which a point has just enough neighbours
 
 
 def scan(points: Array, rng: np.random.Generator) -> Scan:
@@ -43,7 +44,7 @@ def scan(points: Array, rng: np.random.Generator) -> Scan:
     neighbours = np.log(entries.sum(axis=1) / len(apart))
     local = np.exp(np.interp(np.log(share), neighbours, np.log(sigmas)))
     # On a curve that share is so short a step that the walk would take ages to cross the data.
-    return Scan(sigmas, mean, dimension, float(max(local, np.median(apart) / 20)))
+    return Scan(sigmas, mean, dimension, float(max(local, np.median(apart) / 20)), float(local))
 
 
 def _pair_distances(points: Array, rng: np.random.Generator) -> Array:

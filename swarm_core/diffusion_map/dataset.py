@@ -14,7 +14,7 @@ from swarm_core.diffusion_map.settings import MapSettings
 from swarm_core.model import Array
 
 SAMPLE, COMPONENT, FEATURE, SCAN = "sample", "component", "feature", "scan_sigma"
-BRIDGING = 8  # an automatic sigma this many times the local one spans a gap
+BRIDGING = 20  # an automatic sigma this many times the spacing of the points spans a gap
 LENGTH = "feature units"
 VARIABLES = {
     "eigenvalues": ((COMPONENT,), "eigenvalue of the walk", "1"),
@@ -86,9 +86,9 @@ def describe(
             f"The first component only sets apart outliers, such as row {row}: "
             "drop them, or raise sigma."
         )
-    if not settings.sigma and sigma > BRIDGING * scan.local_sigma:
+    if not settings.sigma and sigma > max(2 * scan.local_sigma, BRIDGING * scan.spacing):
         notes.append(
-            f"At their own spacing (sigma {scan.local_sigma:.3g}) the points are disconnected, so "
+            f"At their own spacing (sigma {scan.spacing:.3g}) the points are disconnected, so "
             f"sigma was widened to {sigma:.3g} to join them: consider mapping the groups apart."
         )
     if notes:

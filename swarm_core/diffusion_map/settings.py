@@ -1,7 +1,6 @@
 """What a user may ask of a diffusion map."""
 
 from dataclasses import dataclass
-from numbers import Rational, Real
 
 from swarm_core.arguments import number, whole_number
 from swarm_core.errors import InputError
@@ -10,11 +9,6 @@ METHODS = ("auto", "exact", "low_rank")
 MAX_COMPONENTS = 500
 AUTO_EXACT_POINTS = 250_000
 DEFAULT_TOLERANCE = {"exact": 1e-4, "low_rank": 1e-3}
-
-
-def _widened(value: object) -> object:
-    """NumPy would compare a float32 with its bounds in float32, which cannot hold them."""
-    return float(value) if isinstance(value, Real) and not isinstance(value, Rational) else value
 
 
 @dataclass(frozen=True)
@@ -33,11 +27,11 @@ class MapSettings:
     def __post_init__(self) -> None:
         whole_number("n_components", self.n_components, 1, MAX_COMPONENTS)
         number("alpha", self.alpha, 0, 1)
-        number("diffusion_time", _widened(self.diffusion_time), 0, 1e300)
+        number("diffusion_time", self.diffusion_time, 0, 1e300)
         whole_number("max_passes", self.max_passes, 1, 10**9)
         whole_number("seed", self.seed, 0, 2**63 - 1)
         if self.sigma is not None:
-            number("sigma", _widened(self.sigma), 1e-300, 1e300)
+            number("sigma", self.sigma, 1e-300, 1e300)
         if self.tolerance is not None:
             number("tolerance", self.tolerance, 1e-12, 0.1)
         if self.method not in METHODS:

@@ -106,7 +106,7 @@ def _strays(values: Array, sample: Array) -> Array:
         ]
     gradual = (np.abs(jumps) < span).any(axis=0)
     glitch = (~gradual & (last - first < LONGEST_GLITCH))[begins.cumsum() - 1]
-    return far[glitch | (np.abs(values[far] - (low + high) / 2) > STRAY_SPANS * span)]
+    return far.compress(glitch | (np.abs(values[far] - (low + high) / 2) > STRAY_SPANS * span))
 
 
 def labelled(series: Any) -> Any:
