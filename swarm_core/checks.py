@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from swarm_core.arguments import number
+from swarm_core.coordinate import features
 from swarm_core.errors import InputError
 from swarm_core.model import Model, Records, State, advance, take
 
@@ -46,6 +47,10 @@ def observables(model: Model) -> list[str]:
     return list(model.observe(model.initial(TRIAL_SIZES[0], np.random.default_rng(0))))
 
 
+def feature_count(model: Model) -> int:
+    return int(features(model, model.initial(TRIAL_SIZES[0], np.random.default_rng(0))).shape[1])
+
+
 def state_layout(model: Model) -> np.dtype[Any]:
     """One replica's state as a record, after a step, which may widen a type."""
     rng = np.random.default_rng(0)
@@ -74,8 +79,8 @@ def _trial(model: Model, n: int, seed: int) -> State:
             raise InputError(
                 f"{name}.observe mixes replicas in {key!r}; reduce over other axes only"
             )
-    if features := getattr(model, "features", None):
-        table = _checked({"features": features(state)}, n, f"{name}.features")["features"]
+    if hasattr(model, "features"):
+        table = _checked({"features": features(model, state)}, n, f"{name}.features")["features"]
         if table.ndim != 2:
             raise InputError(f"{name}.features must give (replica, feature), not {table.shape}")
     if lift := getattr(model, "lift", None):

@@ -4,19 +4,19 @@ survey -> one population at a time -> one bin at a time -> reduce
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import xarray as xr
 
 from swarm_core.bursts import choose_lags, run_bursts
-from swarm_core.coordinate import Coordinate
+from swarm_core.coordinate import Coordinate, absorbed_at
 from swarm_core.grid import Grid
 from swarm_core.model import Array, State
 from swarm_core.reduction.coarse import judged, reduce_tallies
 from swarm_core.reduction.jackknife import Tallies, interval_factor
 from swarm_core.reduction.variables import Axes
-from swarm_core.reduction.verdict import Advice
+from swarm_core.reduction.verdict import Advice, Finding
 from swarm_core.sampling.effort import Effort
 from swarm_core.sampling.sampler import sample_population
 from swarm_core.sampling.settling import REPLICAS, Unsettled
@@ -71,24 +71,38 @@ class Analysis:
     def sample(self, plan: Plan, layout: Layout, population: int) -> tuple[dict[str, Array], State]:
         rng = stream(self.seed, "population", self.point, population)
         passage = self.effort.passage
-        return sample_population(self.coordinate, plan, layout.grid, passage, layout.kept, rng)
+        coordinate = absorbed_at(self.coordinate, plan.absorbing)
+        return sample_population(coordinate, plan, layout.grid, passage, layout.kept, rng)
 
     def burst(
         self, plan: Plan, layout: Layout, bin_: int, lifted: State, filled: Array
     ) -> dict[str, Array]:
         rng = stream(self.seed, "bursts", self.point, bin_)
         lags, walls = np.array(layout.lags), plan.cells.walls
-        return run_bursts(
-            self.coordinate, lifted, filled, layout.bursts, lags, layout.grid, walls, rng
-        )
+        coordinate = absorbed_at(self.coordinate, plan.absorbing)
+        return run_bursts(coordinate, lifted, filled, layout.bursts, lags, layout.grid, walls, rng)
 
     def axes(self, layout: Layout) -> Axes:
         q = self.coordinate
         return Axes(layout.grid, np.array(layout.lags), q.model.dt, q.name, *q.label)
 
     def reduce(self, plan: Plan, layout: Layout, tallies: Tallies) -> xr.Dataset:
-        axes = self.axes(layout)
-        return reduce_tallies(tallies, axes, ADVICE, interval=plan.interval, memory=plan.memory)
+        def doubt(relaxation: float) -> Finding | None:
+            if not relaxation < plan.creep:
+                return None
+            return Finding(
+                False,
+                f"Not converged: in long runs {self.coordinate.name} creeps far more slowly than "
+                "it relaxes in bursts, so a hidden slow variable drives it and there is no free "
+                f"energy or kinetics. {ADVICE.other_variable}",
+                fatal=True,
+                hidden=True,
+            )
+
+        advice = replace(ADVICE, leaving=self.coordinate.leaving)
+        return reduce_tallies(
+            tallies, self.axes(layout), advice, plan.memory, doubt, interval=plan.interval, step=1
+        )
 
     def explain(self, plan: Unsettled, layout: Layout) -> xr.Dataset:
         """The result of a model that never settles: at most an escape time."""
@@ -106,7 +120,7 @@ class Analysis:
             "interval_factor": interval_factor(REPLICAS),
         }
         text = (
-            f"The system escapes for good after a mean time of {values['escape_time']:.3g}, before "
+            f"{self.coordinate.leaving} after a mean time of {values['escape_time']:.3g}, before "
             f"{axes.name} has settled (under 100 relaxation times), so there is no free energy."
         )
         return judged(axes, values, False, False, [text])

@@ -66,4 +66,7 @@ def _eliminate(chain: Array) -> Array:
     for state in range(1, size):
         for row in range(state):
             solved[state] += solved[row] * chain[row, state]
+        if solved[state] > 1e100:
+            for row in range(state + 1):
+                solved[row] *= 1e-100
     return solved

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import numpy as np
-
+from swarm_core.checks import feature_count
 from swarm_core.errors import InputError
 from swarm_core.limits import MOST_CELLS, MOST_GROUPS
 from swarm_core.machine import usable_memory
@@ -96,8 +95,7 @@ class Size:
             steps[cause] = replicas * (reference.burn_in + reference.steps)
             memory[cause], disk[cause] = 56.0 * frames + replicas * state, 16.0 * frames
         if table := config.diffusion_map:
-            model = study.model()
-            width = model.features(model.initial(2, np.random.default_rng(0))).shape[1]  # type: ignore[attr-defined]
+            width = feature_count(study.model())
             cause = "diffusion_map.samples"
             tasks = {"states": map_batches(table.samples), MAP: 1} | tasks
             steps[cause] = table.samples * (table.every + table.burn_in / 2)

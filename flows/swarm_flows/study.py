@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from swarm_core.checks import check_model, observables, state_layout
+from swarm_core.checks import check_model, feature_count, observables, state_layout
 from swarm_core.errors import InputError
 from swarm_core.model import Model, label
 from swarm_flows.bundled import locate
@@ -112,6 +112,12 @@ def load_study(config: str | Path | Mapping[str, Any], overrides: Overrides = ()
         for changes in study.cases()[0].values():
             study.model(changes)
     study.try_models()
+    if checked.coarse.variable == MAP and hasattr(model, "features"):
+        counts = {feature_count(study.model(changes)) for changes in [{}, *study.points]}
+        if len(counts) > 1:
+            raise InputError(
+                f"{shown}: sweep: it changes the number of features, so no one map fits"
+            )
     return Study(name, _with_observables(study.config, model, shown), source)
 
 

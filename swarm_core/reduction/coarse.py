@@ -18,7 +18,7 @@ from swarm_core.reduction.jackknife import (
     weighted_mean,
     widely_seen,
 )
-from swarm_core.reduction.moments import Moments
+from swarm_core.reduction.moments import Coefficients, Moments
 from swarm_core.reduction.relaxation import Relaxation, solve_relaxation
 from swarm_core.reduction.variables import Axes, assemble, with_stderr
 from swarm_core.reduction.verdict import Advice, Finding
@@ -31,22 +31,24 @@ def reduce_tallies(
     tallies: Tallies,
     axes: Axes,
     advice: Advice,
+    memory: float,
+    doubt: Callable[[float], Finding | None],
     *,
     interval: int = 1,
-    memory: float = np.nan,
-    doubt: Callable[[float], Finding | None] = lambda _: None,
+    step: int = 0,
 ) -> xr.Dataset:
     """Each tally has the independent population, or block of a series, as its first axis.
 
-    `interval` is the steps between entries of the flux, `memory` a rough relaxation time in
-    steps, and `doubt` may call the sampling unconverged, given the relaxation time in steps.
+    `memory` is a rough relaxation time in steps, and `doubt` may call the sampling unconverged,
+    given the one that is found. `interval` is the steps between entries of the flux. Drift and
+    diffusion are those over one `step` of a model, or of the motion between frames if that is 0.
     """
     grid, dt = axes.grid, axes.dt
     statics = static.solve_statics(tallies, interval)
     probability = statics.probability
     seen = widely_seen(tallies["occupancy"].sum(axis=(1, 2)))[1:-1]
     energy = static.anchored(np.where(seen, static.energy_of(probability[:, 1:-1]), np.nan))
-    moments = Moments(tallies, axes.lags, probability, grid)
+    moments = Moments(tallies, axes.lags, probability, grid, step)
     transitions = tallies["transitions"].swapaxes(0, 1)
     flux = np.stack(
         [static.group_flux(leave_one_out(by), probability, grid) for by in transitions], 1
@@ -63,10 +65,14 @@ def reduce_tallies(
     timescale = memory if relaxation.choice is None else relaxation.by_lag[0, relaxation.choice]
     if not sampling.fatal:
         sampling = doubt(timescale) or sampling
-    escape = verdict.judge_escape(statics.escape[0] * dt, timescale * dt)
+    escape = verdict.judge_escape(statics.escape[0] * dt, timescale * dt, advice)
     coordinate = verdict.judge_coordinate(axes.name, relaxation, axes.lags, advice)
-    parts = [_coefficients(moments, relaxation.plateau if coordinate.passed else None, dt)]
-    if statics.unjoined <= verdict.MOST_UNJOINED:
+    if sampling.hidden:
+        coordinate = Finding(False, f"{axes.name} is not a good coordinate.")
+    wraps = verdict.wraps_round(flux[0, 0])
+    plateau = relaxation.plateau if coordinate.passed else None
+    parts = [_coefficients(moments, None if wraps else best_coefficients(moments, plateau), dt)]
+    if statics.unjoined <= verdict.MOST_UNJOINED and not sampling.hidden:
         parts.append(_kinetics(relaxation, axes))
     else:
         estimates.clear()
@@ -81,7 +87,12 @@ def reduce_tallies(
         escape = None
     values = with_stderr(estimates) | facts
     lines = [finding.text for finding in (sampling, coordinate, escape) if finding]
-    if "drift" not in values and moments.count.any():
+    if wraps:
+        lines.append(
+            f"No single drift or diffusion: {axes.name} jumps between the ends of its range, as an "
+            "angle does. Use its cosine, or unwrap it."
+        )
+    elif "drift" not in values and moments.count.any():
         lines.append(
             f"No single drift or diffusion: no lag shows {axes.name} both above its noise and "
             "before it relaxes. Only the plain estimates at each lag are given."
@@ -102,7 +113,7 @@ def judged(
     )
 
 
-def _coefficients(moments: Moments, plateau: int | None, dt: float) -> Part:
+def _coefficients(moments: Moments, best: Coefficients | None, dt: float) -> Part:
     drift, diffusion = moments.drift_by_lag() / dt, moments.diffusion_by_lag() / dt
     estimates = {
         "drift_by_lag": np.where(moments.supported, drift, np.nan),
@@ -111,7 +122,7 @@ def _coefficients(moments: Moments, plateau: int | None, dt: float) -> Part:
         "mean_diffusion_by_lag": weighted_mean(diffusion, moments.weight[:, None]),
     }
     facts: dict[str, Any] = {"count": moments.count}
-    if best := best_coefficients(moments, plateau):
+    if best:
         supported = moments.supported[list(moments.lags).index(best.lags[1]) - 1]
         estimates |= {
             "drift": np.where(supported, best.drift / dt, np.nan),

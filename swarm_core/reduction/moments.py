@@ -37,12 +37,14 @@ class Coefficients:
 class Moments:
     """Moments of the increments over (replicate, lag, bin), inside the range. Lag 0 comes first."""
 
-    def __init__(self, tallies: Tallies, lags: Array, probability: Array, grid: Grid) -> None:
+    def __init__(
+        self, tallies: Tallies, lags: Array, probability: Array, grid: Grid, step: int
+    ) -> None:
         count, first, second = (
             leave_one_out(tallies[name][..., 1:-1])
             for name in ("count", "displacement", "squared_displacement")
         )
-        self.count = count[0]
+        self.count, self.step = count[0], step
         self.supported = widely_seen(tallies["count"][..., 1:-1])
         self.lags = np.concatenate([[0], lags])
         with_zero = [(0, 0), (1, 0), (0, 0)]
@@ -97,11 +99,17 @@ class Moments:
         drift /= sharpness[:, None]
         # Each bin is slowed by its own rate, the slope of the drift as far as increments reach.
         reach = float(np.sqrt(weighted_mean(self.variance[0, second], self.weight[0])))
-        local = -self._local_slope(drift, reach) / _slowing(rate, early, late)[:, None]
-        local = np.where(np.isfinite(local), local, rate[:, None]).clip(-1 / late, 1 / late)
+        slope, local = self._local_slope(drift, reach), rate[:, None]
+        for _ in range(4):
+            local = -slope / _slowing(local, early, late)
+            local = np.where(np.isfinite(local), local, rate[:, None]).clip(-1 / late, 1 / late)
+
+        def kept(rate: Array) -> Array:
+            return np.asarray(_slowing(rate, early, late) / _slowing(rate, 0, self.step))
+
         return Coefficients(
-            drift=drift / _slowing(local, early, late),
-            diffusion=diffusion / (sharpness[:, None] * _slowing(2 * local, early, late)),
+            drift=drift / kept(local),
+            diffusion=diffusion / (sharpness[:, None] * kept(2 * local)),
             noise=np.sqrt(jump.clip(min=0) / (1 + sharpness)),
             lags=(int(early), int(late)),
             relaxation=float(rate[0] * late)

@@ -24,6 +24,7 @@ class Advice:
     longer_lags: str
     shorter_lags: str
     other_variable: str
+    leaving: str = ""  # how to say that it escapes
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Finding:
     passed: bool
     text: str
     fatal: bool = False  # no free energy can be given
+    hidden: bool = False  # nor any kinetics, since q misses the slowest mode
 
 
 def not_converged(reason: str, advice: Advice, fatal: bool = False) -> Finding:
@@ -106,11 +108,21 @@ def judge_coordinate(name: str, relaxation: Relaxation, lags: Array, advice: Adv
     )
 
 
-def judge_escape(escape_time: float, relaxation_time: float) -> Finding | None:
+def wraps_round(flux: Array) -> bool:
+    """Whether q jumps between the ends of its range in one lag, but not halfway, like an angle."""
+    held = np.flatnonzero(flux[1:-1].sum(axis=1) > 0) + 1
+    if len(held) < 10:
+        return False
+    jump = np.abs(held - held[:, None]) / np.ptp(held)
+    flux = flux[np.ix_(held, held)]
+    return bool(flux[jump > 0.9].sum() > 1e-5 + 10 * flux[np.abs(jump - 0.5) < 0.15].sum())
+
+
+def judge_escape(escape_time: float, relaxation_time: float, advice: Advice) -> Finding | None:
     if np.isnan(escape_time):
         return None
     ratio = escape_time / relaxation_time
-    opening = f"The system escapes for good after a mean time of {escape_time:.3g}"
+    opening = f"{advice.leaving} after a mean time of {escape_time:.3g}"
     if ratio < LEAST_LIFETIME:
         return Finding(
             False,

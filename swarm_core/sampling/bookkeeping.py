@@ -7,6 +7,7 @@ from swarm_core.model import Array
 
 LEAST_PER_CELL = 8
 SCOUTS_PER_CELL = 2
+LIGHTEST = 1e-80  # a lighter cell is emptied, long before its weights could underflow
 
 
 @kernel()
@@ -77,7 +78,7 @@ def resample(
     even = max(LEAST_PER_CELL, walkers // (2 * max(occupied, 1)))
     rate, each, room = np.zeros(len(total)), np.zeros(len(total)), 2
     for c in range(len(total)):
-        if total[c] > 0:
+        if total[c] > LIGHTEST * alive:
             target = max(
                 even if wanted[c] else SCOUTS_PER_CELL, int(total[c] / alive * walkers / 2 + 0.5)
             )

@@ -1,12 +1,13 @@
 """One weighted population that climbs outward, to map the wells, the tails and the ways out."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from swarm_core.coordinate import Coordinate
 from swarm_core.grid import Grid
-from swarm_core.model import Array, State, replicas
+from swarm_core.model import Array, State, replicas, take
 from swarm_core.sampling.population import Cells, Population
 from swarm_core.sampling.settling import Settled
 
@@ -15,6 +16,7 @@ SITES_PER_SPREAD = 4
 MARGIN = 400  # sites on each side of home; a walker that gets past them has escaped
 MOST_ROUNDS = 40
 QUIET_ROUNDS = 4
+DEEPEST = 120.0  # kT; no range is followed further up than this
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Terrain:
     home: tuple[int, int]
     seen: tuple[float, float]  # the least and greatest q of any walker
     energy: Array  # -ln(probability) of each site, inf where no walker came
+    absorbing: tuple[float, ...]  # extreme values that q never leaves
     intervals: Array
     descent: Array  # (interval, site): the energy that a walker loses in that many steps
 
@@ -44,7 +47,7 @@ def explore(
     cells = Cells(sites, tuple(range(1, sites.bins + 2)))
     weight = np.ones(replicas(settled.state))
     population = Population(coordinate, cells, settled.state, weight, WALKERS, None, rng)
-    interval = max(1, round(settled.memory / 256))
+    interval = int(settled.memory / 200) | 1
     walls, ways_out = [1, sites.bins + 1], [False, False]
     hull, quiet = np.array(home), 0
     moves = np.zeros_like(population.flux)
@@ -60,6 +63,7 @@ def explore(
             held = np.bincount(population.cell, population.weight, sites.bins)
             reach = [*kept, *site_of_cell[held > held.max() * np.exp(-depth - 1)]]
             population.wanted = (site_of_cell >= min(reach)) & (site_of_cell <= max(reach))
+            population.wanted &= held > np.exp(-DEEPEST)
             population.run(max(8, round(settled.memory / 16 / interval)), interval, watch)
         held = population.flux.sum(axis=1)
         moves[held > 0] += population.flux[held > 0] / held[held > 0, None]
@@ -91,6 +95,7 @@ def explore(
         (home[0], home[1]),
         (seen[0], seen[1]),
         energy,
+        _absorbing(population, settled.memory),
         intervals,
         _descent(population, energy, intervals),
     )
@@ -118,9 +123,21 @@ def _point_of_no_return(moves: Array, home: tuple[int, ...], side: int) -> int |
     return int(lost[0]) + 2 - side if len(lost) else None
 
 
+def _absorbing(population: Population, memory: float) -> tuple[float, ...]:
+    coordinate, found = population.coordinate, []
+    q = coordinate.value(population.state)
+    for extreme in np.unique([q.min(), q.max()]):
+        if len(there := np.flatnonzero(q == extreme)) > 1:
+            copies = take(population.state, np.resize(there, 64))
+            _, later = coordinate.trace(copies, math.ceil(memory) * np.arange(1, 9), population.rng)
+            found += [float(extreme)] if (later == extreme).all() else []
+    return tuple(found)
+
+
 def _intervals(memory: float) -> Array:
     longest = max(8.0, memory / 16)
-    return np.unique(np.round(np.sqrt(2) ** np.arange(2 * np.log2(longest) + 1)).astype(int))
+    # Odd, so that a model that alternates between two sets of values is seen in both.
+    return np.unique((np.sqrt(2) ** np.arange(2 * np.log2(longest) + 1)).astype(int) | 1)
 
 
 def _descent(population: Population, energy: Array, intervals: Array) -> Array:

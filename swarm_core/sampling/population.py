@@ -98,12 +98,13 @@ class Population:
         """
         share, held = quasi_stationary(self.flux), self.flux.sum(axis=1)
         solved = np.flatnonzero((share > 0) & (held > 0))
-        change = np.log(share[solved] / held[solved] * held.sum())
-        factor = np.exp(np.interp(np.arange(len(share)), solved, change))
-        # Cells that the fluxes have not yet joined to the rest keep their weight together.
-        self.weight = np.maximum(self.weight * factor[self.cell], 1e-250)
-        self.weight /= self.weight.sum()
-        self.flux *= 0.5 * factor[:, None]
+        if len(solved) and np.isfinite(share).all():
+            change = np.log(share[solved] / held[solved] * held.sum()).clip(-60, 60)
+            # A cell that the fluxes have not yet joined to the rest changes with its neighbours.
+            factor = np.exp(np.interp(np.arange(len(share)), solved, change))
+            self.weight *= factor[self.cell]
+            self.flux *= 0.5 * factor[:, None] / self.weight.sum()
+            self.weight /= self.weight.sum()
         return share
 
     def _resample(self) -> None:

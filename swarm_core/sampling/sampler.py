@@ -15,7 +15,7 @@ from swarm_core.sampling.survey import Plan
 
 MOST_SPREADING_ROUNDS, SOLVING_ROUNDS, FREE_ROUNDS = 60, 6, 2
 SEEDS_PER_CELL = 8
-STEPS_PER_LOOK = 10  # looking at the walkers more often would cost more than it tells
+STEPS_PER_LOOK = 7  # looking at the walkers more often would cost more than it tells
 
 
 class Reservoir:
@@ -56,7 +56,7 @@ def sample_population(
     population = Population(coordinate, plan.cells, state, weight, plan.walkers, passage, rng)
     _warm_up(population, plan)
     reservoir = Reservoir(grid, kept, population.state, rng)
-    stride = min(math.ceil(STEPS_PER_LOOK / plan.interval), 3)
+    stride = 3 if plan.interval < STEPS_PER_LOOK else 1
     halves = []
     for _ in range(2):
         population.reset()
@@ -86,7 +86,7 @@ def _start(coordinate: Coordinate, plan: Plan, rng: np.random.Generator) -> tupl
         # Seeds weigh next to nothing until the fluxes say otherwise, so a poor lift is harmless.
         targets = plan.cells.sites.edges[np.array(plan.cells.cuts[2:-2], dtype=int) - 1]
         state = join([state, *(lift(float(q), SEEDS_PER_CELL, rng) for q in targets)])
-        weight = np.pad(weight, (0, replicas(state) - REPLICAS), constant_values=1e-100)
+        weight = np.pad(weight, (0, replicas(state) - REPLICAS), constant_values=1e-60)
     return state, weight
 
 

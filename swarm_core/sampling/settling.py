@@ -1,5 +1,6 @@
 """Plain runs from the model's own start, to learn the scales of q and whether it settles."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,10 +8,12 @@ import numpy as np
 from swarm_core.coordinate import Coordinate
 from swarm_core.errors import InputError
 from swarm_core.grid import Lattice
-from swarm_core.model import Array, State, take
+from swarm_core.model import Array, State, replicas, take
 
 REPLICAS = 256
 FRAMES = 64
+MOST_ABSORBING = 4
+CREEPING = 1.9  # about 1.2 with no slow mode, and 5 standard errors above that
 SHORTEST, LONGEST = 1_024, 131_072
 # How much the squared displacement grows when the lag is made four times as long.
 LEVEL, DIFFUSING, RUNNING = 1.1, 2.0, 8.0
@@ -24,6 +27,14 @@ class Settled:
     memory: float  # steps for which q remembers where in its well it was
     burn_in: int
     lattice: Lattice | None
+    creep: float  # q has a mode slower than this many steps; 0 if none was seen
+
+
+@dataclass(frozen=True)
+class Absorbed:
+    """Most runs have stopped for good, at these values."""
+
+    values: tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -36,7 +47,9 @@ class Unsettled:
     escape_steps_stderr: float = 0.0
 
 
-def settle(coordinate: Coordinate, longest: int, rng: np.random.Generator) -> Settled | Unsettled:
+def settle(
+    coordinate: Coordinate, longest: int, rng: np.random.Generator
+) -> Settled | Unsettled | Absorbed:
     """Double the length of the runs until their displacement stops growing with the lag."""
     state = coordinate.model.initial(REPLICAS, rng)
     times, frames = [np.zeros(1, dtype=int)], [coordinate.value(state)[None]]
@@ -58,6 +71,9 @@ def settle(coordinate: Coordinate, longest: int, rng: np.random.Generator) -> Se
 
     time, history = np.concatenate(times), np.concatenate(frames)
     if far == 0:
+        stopped = np.unique(q[0, (moved[1] == 0) & (history[0] != q[0])])
+        if 0 < len(stopped) <= MOST_ABSORBING:
+            return Absorbed(tuple(stopped.tolist()))
         raise InputError(f"{coordinate.name} hardly changes in {time[-1]:,} steps of the model")
     if not far < RUNNING * near:
         return _escape(time, history)
@@ -69,14 +85,38 @@ def settle(coordinate: Coordinate, longest: int, rng: np.random.Generator) -> Se
     at_home = (history >= low) & (history <= high)
     arrived = at_home.mean(axis=1) >= 0.8 * at_home[-FRAMES:].mean()
     memory = _memory(variogram, far)
+    state = take(state, np.flatnonzero(at_home[-1]))
+    # Step by step, since a walk of ±1 shows only every other value at even times.
+    state, steps = coordinate.trace(state, np.arange(1, FRAMES + 1), rng)
+    values = np.concatenate([q[:, calm].ravel(), steps[np.isfinite(steps)]])
     return Settled(
-        state=take(state, np.flatnonzero(at_home[-1])),
+        state=state,
         home=(low, high),
         spread=float(np.sqrt(np.pi * far) / 2),
         memory=memory,
         burn_in=int(max(2 * time[arrived.argmax()], 4 * memory, 100)),
-        lattice=Lattice.of(q[:, calm].ravel()),
+        lattice=Lattice.of(values),
+        creep=_creep(coordinate, take(state, np.arange(replicas(state))), memory, rng),
     )
+
+
+def _creep(coordinate: Coordinate, state: State, memory: float, rng: np.random.Generator) -> float:
+    """Look for a mode far slower than `memory`, too faint as yet to lift the displacement.
+
+    Without one, the variance of a time average falls as one over its length.
+    """
+    steps = min(160 * memory, max(LONGEST / 4, 50 * memory))
+    if steps > LONGEST:
+        return 0.0
+    stride = math.ceil(steps / FRAMES)
+    _, q = coordinate.trace(state, stride * np.arange(1, FRAMES + 1), rng)
+
+    def scatter(frames: int) -> float:
+        changes = np.diff(q.reshape(-1, frames, q.shape[1]).mean(axis=1), axis=0)
+        squares = np.sort(changes[np.isfinite(changes)] ** 2)
+        return float(frames * squares[: int(0.98 * len(squares))].sum() / max(len(squares), 1))
+
+    return float(2 * stride) if scatter(FRAMES // 2) > CREEPING * scatter(FRAMES // 8) else 0.0
 
 
 def _mean_displacement(q: Array, lag: int) -> Array:

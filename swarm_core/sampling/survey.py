@@ -1,18 +1,26 @@
 """Survey a model, and plan from what is found how its populations will be sampled."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from swarm_core.coordinate import Coordinate
+from swarm_core.coordinate import Coordinate, MapCoordinate, absorbed_at
+from swarm_core.errors import InputError
 from swarm_core.grid import Lattice
 from swarm_core.limits import MOST_CELLS
 from swarm_core.model import Array
 from swarm_core.sampling.effort import Effort
-from swarm_core.sampling.exploring import Terrain, explore
+from swarm_core.sampling.exploring import DEEPEST, Terrain, explore
 from swarm_core.sampling.population import Cells
-from swarm_core.sampling.settling import LONGEST, Unsettled, settle
+from swarm_core.sampling.settling import (
+    LONGEST,
+    MOST_ABSORBING,
+    Absorbed,
+    Settled,
+    Unsettled,
+    settle,
+)
 
 WELL_DEPTH = 8.0  # wells this shallow are always covered, to get the probability outside a range
 CELL_RISE, CELL_SITES = 1.2, 3
@@ -30,13 +38,37 @@ class Plan:
     walkers: int
     interval: int
     steps: int
+    absorbing: tuple[float, ...]
+    creep: float
 
 
-def survey(coordinate: Coordinate, effort: Effort, rng: np.random.Generator) -> Plan | Unsettled:
+def survey(
+    coordinate: Coordinate,
+    effort: Effort,
+    rng: np.random.Generator,
+    absorbing: tuple[float, ...] = (),
+) -> Plan | Unsettled:
+    """A value that q never leaves, such as extinction, counts as an escape once it is found."""
+    coordinate = absorbed_at(coordinate, absorbing)
     settled = settle(coordinate, max(LONGEST, effort.steps or 0), rng)
     if isinstance(settled, Unsettled):
         return settled
-    terrain = explore(coordinate, settled, effort.range, effort.depth, rng)
+    if isinstance(settled, Absorbed):
+        found = settled.values
+    else:
+        if effort.range and absorbing:
+            ends = *effort.range, *absorbing
+            effort = replace(effort, range=(min(ends), max(ends)))
+        terrain = explore(coordinate, settled, effort.range, effort.depth, rng)
+        found = terrain.absorbing
+        if not found or isinstance(coordinate, MapCoordinate):
+            return _plan(settled, terrain, effort, absorbing)
+    if isinstance(coordinate, MapCoordinate) or len(absorbing) > MOST_ABSORBING:
+        raise InputError(f"{coordinate.name} stops changing as the model runs")
+    return survey(coordinate, effort, rng, absorbing + found)
+
+
+def _plan(settled: Settled, terrain: Terrain, effort: Effort, absorbing: tuple[float, ...]) -> Plan:
     steps = effort.steps or max(round(7 * settled.memory), 2_000)
     walkers = effort.walkers or int(np.clip(2 * STEPS_PER_POPULATION / steps, 1_024, 4_096))
 
@@ -71,6 +103,8 @@ def survey(coordinate: Coordinate, effort: Effort, rng: np.random.Generator) -> 
         walkers=walkers,
         interval=effort.interval or int(terrain.intervals[choice]),
         steps=steps,
+        absorbing=absorbing,
+        creep=0.0 if any(terrain.ways_out) else settled.creep,
     )
 
 
@@ -82,6 +116,7 @@ def _cover(terrain: Terrain, effort: Effort) -> tuple[int, int]:
     if effort.range:
         visited = np.flatnonzero(np.isfinite(height))
         asked = terrain.sites.locate(np.array(effort.range))
+        visited = visited[height[visited] < DEEPEST]
         needed += [*asked.clip(visited[0] - 16, visited[-1] + 16)]
     inside = terrain.walls[0], terrain.walls[1] - 1
     needed += [site for site, way_out in zip(inside, terrain.ways_out, strict=True) if way_out]

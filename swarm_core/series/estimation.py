@@ -98,8 +98,8 @@ def estimate(
         tallies,
         axes,
         ADVICE,
-        memory=memory,
-        doubt=lambda relaxation: _doubt(length / relaxation, pieces, whole_tracks),
+        memory,
+        lambda relaxation: _doubt(length / relaxation, pieces, whole_tracks),
     )
     if len(tracks.strays):
         remark = (

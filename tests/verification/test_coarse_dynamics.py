@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import xarray as xr
 from scipy.integrate import quad
+from scipy.stats import binom
 
 from support import (
     STICK_AND_SLIP,
@@ -199,3 +200,82 @@ def test_other_groups_match_a_fresh_direct_run(parameters):
     assert error < 0.05
     np.testing.assert_allclose(passage, 1, rtol=0.05)
     assert relaxation == pytest.approx(1, rel=0.15)
+
+
+SMALL = {"walkers": 256, "bursts": 512}
+
+
+class Rule:
+    """A model of one number, from a function that steps it."""
+
+    def __init__(self, start, move, dt=1.0):
+        self.start, self.move, self.dt = start, move, dt
+
+    def initial(self, n, rng):
+        return {"x": np.full(n, self.start)}
+
+    def step(self, state, rng):
+        return {"x": self.move(state["x"], rng)}
+
+    def observe(self, state):
+        return state
+
+
+def test_an_euler_scheme_gives_its_own_coefficients():
+    def move(x, rng):
+        return x - 60 * x * (x**2 - 1) * 0.003 + np.sqrt(0.006) * rng.standard_normal(len(x))
+
+    result = analyse(Rule(-1.0, move, 0.003), "x", range=(-1.3, 1.3), walkers=256)
+    assert np.sqrt(((result.diffusion - 1) ** 2).mean()) < 0.05
+
+
+def test_a_walk_that_alternates_parity_gets_every_value():
+    urn = Rule(20, lambda k, rng: k + np.where(40 * rng.random(len(k)) < k, -1, 1))
+    result = analyse(urn, "x", **SMALL)
+    assert (np.diff(result.q) == 1).all()
+    exact = -binom.logpmf(result.q, 40, 0.5)
+    assert rms_error(result.free_energy, result.q, exact - exact.min()) < 0.05
+
+
+@pytest.mark.parametrize("capacity", [30, pytest.param(8, marks=slow)])
+def test_extinction_is_an_escape(capacity):
+    def rates(k):
+        return 0.004 * k, 0.002 * k * (1 + k / capacity)
+
+    def move(k, rng):
+        (birth, death), draw = rates(k), rng.random(len(k))
+        return k + (draw < birth) - (draw > 1 - death)
+
+    birth, death = rates(np.arange(1, 90))
+    chain = np.diag(birth + death) - np.diag(birth[:-1], 1) - np.diag(death[1:], -1)
+    result = analyse(Rule(capacity, move), "x", walkers=1024, bursts=512)
+    assert result.escape_time == pytest.approx(1 / np.linalg.eigvals(chain).real.min(), rel=0.25)
+    assert result.free_energy.notnull().any() == (capacity == 30)
+
+
+def test_a_faint_hidden_mode_leaves_no_numbers():
+    class Faint(HiddenSlowVariable):
+        def step(self, state, rng):
+            moved = super().step(state, rng)
+            return moved | {"y": state["y"] + (moved["y"] - state["y"]) / 3}
+
+    result = analyse(Faint(), "x", **SMALL)
+    assert "hidden slow variable" in result.verdict.item()
+    assert np.isnan(result.relaxation_time)
+
+
+def test_an_angle_gets_no_diffusion():
+    def move(x, rng):
+        return (x - 0.01 * np.sin(x) + 0.14 * rng.standard_normal(len(x)) + np.pi) % (
+            2 * np.pi
+        ) - np.pi
+
+    result = analyse(Rule(0.0, move), "x", **SMALL)
+    assert result.diffusion.isnull().all()
+    assert rms_error(result.free_energy[1:-1], result.q, 1 - np.cos(result.q)) < 0.1
+
+
+def test_a_range_that_misses_the_data_gives_nothing():
+    result = analyse(OrnsteinUhlenbeck(), "x", range=(35.0, 40.0), **SMALL)
+    assert result.free_energy.isnull().all()
+    assert not result.converged
