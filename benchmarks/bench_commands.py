@@ -11,6 +11,7 @@ from swarm_flows.bundled import bundled
 
 NO_EXTRAS = ("--no-report", "--set=reference=false", "--set=diffusion_map=false")
 LARGE = ("--set=coarse.steps=80000", "--set=coarse.walkers=4096", "--set=coarse.bursts=160000")
+LONG = ("--set=coarse.steps=5000", "--set=coarse.bursts=8000")
 
 
 class Runs:
@@ -80,9 +81,16 @@ def large(runs, bare):
     yield compare_times("the same on two workers", two, "one worker", one)
 
     plain = bundled("configs") / "model" / "my_model.toml"
-    timed = runs.run(plain, "--no-report", "--set=coarse.bursts=16000", cores=1)
+    timed = runs.run(
+        plain, "--no-report", "--set=coarse={}", "--set=model.noise=1.5", *LONG, cores=1
+    )
     own = measure("bare_rate.py", plain)["rate"]
     yield efficiency("a plain NumPy model", runs.model_steps(), timed, own)
+    timed = runs.run(plain, "--no-report", "--set=coarse.bursts=16000", cores=1)
+    own = measure("bare_rate.py", plain, "mean_velocity")["rate"]
+    yield efficiency(
+        "it with a 13 kT barrier, observed at every step", runs.model_steps(), timed, own
+    )
 
 
 def tenfold(runs):

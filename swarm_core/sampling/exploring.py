@@ -135,7 +135,7 @@ def _absorbing(population: Population, memory: float) -> tuple[float, ...]:
 
 
 def _intervals(memory: float) -> Array:
-    longest = max(8.0, memory / 16)
+    longest = max(8.0, memory / 4)
     # Odd, so that a model that alternates between two sets of values is seen in both.
     return np.unique((np.sqrt(2) ** np.arange(2 * np.log2(longest) + 1)).astype(int) | 1)
 

@@ -91,7 +91,7 @@ def _start(coordinate: Coordinate, plan: Plan, rng: np.random.Generator) -> tupl
 
 
 def _warm_up(population: Population, plan: Plan) -> None:
-    rounds = max(8, math.ceil(max(plan.memory / 4, 100) / plan.interval))
+    rounds = max(3, math.ceil(max(plan.memory / 4, 100) / plan.interval))
     labels = len(population.flux) // len(plan.cells)
     for _ in range(MOST_SPREADING_ROUNDS):
         population.reset()

@@ -24,6 +24,7 @@ from swarm_core.sampling.settling import (
 
 WELL_DEPTH = 8.0  # wells this shallow are always covered, to get the probability outside a range
 CELL_RISE, CELL_SITES = 1.2, 3
+LEAST_RESAMPLINGS = 80
 STEPS_PER_POPULATION = 12_000_000
 
 
@@ -83,6 +84,7 @@ def _plan(settled: Settled, terrain: Terrain, effort: Effort, absorbing: tuple[f
         left_is_steeper = inner[0] - first < last - inner[1]
         needed = slice(inner[0], last + 1) if left_is_steeper else slice(first, inner[1] + 1)
     workable = np.logical_and.accumulate(climbable[:, needed].all(axis=1))
+    workable &= terrain.intervals <= max(steps / LEAST_RESAMPLINGS, 1)
     choice = max(int(workable.sum()) - 1, 0)
     while first < needed.start and not climbable[choice, first : needed.start].all():
         first += 1
