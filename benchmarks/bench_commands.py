@@ -82,7 +82,12 @@ def large(runs, bare):
 
     plain = bundled("configs") / "model" / "my_model.toml"
     timed = runs.run(
-        plain, "--no-report", "--set=coarse={}", "--set=model.noise=1.5", *LONG, cores=1
+        plain,
+        "--no-report",
+        "--set=coarse={range=[-2.0, 2.0]}",
+        "--set=model.noise=1.5",
+        *LONG,
+        cores=1,
     )
     own = measure("bare_rate.py", plain)["rate"]
     yield efficiency("a plain NumPy model", runs.model_steps(), timed, own)
