@@ -95,7 +95,8 @@ class Moments:
         jump = weighted_mean(self.variance[:, first], self.weight)
         jump -= 2 * usual * early * _slowing(2 * rate, 0, early)
         # Noise also blurs which bin a sample belongs in, and so flattens the profiles.
-        sharpness = 1 / np.sqrt(1 + jump.clip(min=0) * rate / usual)
+        # Smoothing, whose jump is negative, steepens them.
+        sharpness = 1 / np.sqrt(1 + (jump * rate / usual).clip(min=-0.5))
         drift /= sharpness[:, None]
         # Each bin is slowed by its own rate, the slope of the drift as far as increments reach.
         reach = float(np.sqrt(weighted_mean(self.variance[0, second], self.weight[0])))
