@@ -94,7 +94,7 @@ def large(runs, bare):
     timed = runs.run(plain, "--no-report", "--set=coarse.bursts=16000", cores=1)
     own = measure("bare_rate.py", plain, "mean_velocity")["rate"]
     yield efficiency(
-        "it with a 13 kT barrier, observed at every step", runs.model_steps(), timed, own
+        "a plain model with a 13 kT barrier, observed at every step", runs.model_steps(), timed, own
     )
 
 
@@ -135,5 +135,5 @@ def rows():
         yield from large(runs, bare)
         yield from tenfold(runs)
     costs = measure("task_costs.py", cores=2)
-    text = "{task_ms:.1f} ms a task, {dependency_ms:.3f} ms a dependency".format(**costs)
+    text = "{task_ms:.1f} ms a task".format(**costs)
     yield Row("the driver's and scheduler's own cost", text)

@@ -89,7 +89,10 @@ def at_scale(folder):
         f"{cost(million)}; residual {million['residual']:.0e}",
     )
 
-    two, one = (fit(folder, "dask", *data, workers)["seconds"] for workers in (2, 1))
+    times = [
+        [fit(folder, "dask", *data, workers)["seconds"] for workers in (2, 1)] for _ in range(3)
+    ]
+    two, one = np.median(times, axis=0)
     yield Row(
         f"Diffusion map, {case}, 2 Dask workers",
         f"{two:.3g} s",

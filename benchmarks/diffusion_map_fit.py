@@ -8,11 +8,14 @@ import os
 import pickle
 import sys
 import time
+from contextlib import ExitStack
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
 COUNT = 10
+clusters = ExitStack()
 extras = {}
 
 
@@ -29,24 +32,21 @@ def low_rank(points, sigma, tolerance=None):
 
 
 @cache
-def client_with(workers):
-    from distributed import Client
+def session_with(workers):
+    """The product's own local cluster, with a process for each worker, as on SLURM."""
+    from swarm_flows.clusters.launch import open_cluster
+    from swarm_flows.clusters.profiles import LocalProfile
 
-    return Client(
-        n_workers=workers,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        protocol="tcp://",
-        dashboard_address="127.0.0.1:0",
-        worker_dashboard_address="127.0.0.1:0",
-    )
+    profile = LocalProfile(workers=workers, processes=True)
+    return clusters.enter_context(open_cluster(profile, logs=Path(), holds_gil=True, notify=print))
 
 
 def dask(points, sigma, workers):
     from swarm_core.diffusion_map.settings import MapSettings
     from swarm_flows.kernel_tasks import solve_on_cluster
 
-    result = solve_on_cluster(points, MapSettings(COUNT, sigma), client_with(int(workers)))
+    session, settings = session_with(int(workers)), MapSettings(COUNT, sigma)
+    result = solve_on_cluster(points, settings, session.client, gather=session.completed)
     return result["eigenvalues"].values, result["embedding"].values
 
 
@@ -131,8 +131,7 @@ def main(method, path, sigma, out, *options):
     seconds = time.perf_counter() - start
     if fitted and len(points) <= 5_000:
         extras["transform"] = np.abs(fitted[0].transform(points) - vectors).max()
-    if fit is dask:
-        client_with(int(options[0])).shutdown()
+    clusters.close()
     np.savez(out, values=values, vectors=vectors)
     return {"seconds": seconds, **extras}
 

@@ -9,6 +9,9 @@ POOL_ENVIRONMENT = {
     "MKL_NUM_THREADS": "1",
     "VECLIB_MAXIMUM_THREADS": "1",
     "NUMBA_NUM_THREADS": "1",
+    # Or glibc hands each large temporary array back to the kernel, and faults it in again.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
     # Workers must hash keys alike; a model's prints must survive a killed worker.
     "PYTHONHASHSEED": "1",
     "PYTHONUNBUFFERED": "1",
