@@ -28,7 +28,9 @@ THREADED_STEPS = (
 )
 
 MOST_BURST_TASKS = 128  # for each point, which bounds the number of files
-STEPS_PER_BURST_TASK = 10_000_000  # of a compiled model: far more than a task's own cost
+# Steps of a compiled model: about 3 and 30 times a task's own cost in reading and writing.
+LEAST_TASK_STEPS, AMPLE_TASK_STEPS = 10_000_000, 100_000_000
+AMPLE_TASKS = 24
 PLAIN_MODEL_COST = 20
 SAMPLES_PER_TASK, MOST_SAMPLE_TASKS = 1_000, 64
 
@@ -36,7 +38,8 @@ SAMPLES_PER_TASK, MOST_SAMPLE_TASKS = 1_000, 64
 def bins_per_task(bins: int, steps_per_bin: int, compiled: bool) -> int:
     """Tiny bins share a task. Each has its own random stream, so the results do not change."""
     cost = steps_per_bin * (1 if compiled else PLAIN_MODEL_COST)
-    return min(bins, max(STEPS_PER_BURST_TASK // cost, math.ceil(bins / MOST_BURST_TASKS)))
+    wanted = min(max(bins * cost // AMPLE_TASKS, LEAST_TASK_STEPS), AMPLE_TASK_STEPS)
+    return min(bins, max(wanted // cost, math.ceil(bins / MOST_BURST_TASKS)))
 
 
 def map_batches(samples: int) -> int:
