@@ -1,29 +1,46 @@
 """A diffusion map of a model's states, with what the model knows about each sample."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
 
 from swarm_core.attributes import described
 from swarm_core.coordinate import features
+from swarm_core.diffusion_map.settings import MapSettings
 from swarm_core.model import Array, Model, State, replicas, take
 from swarm_core.snapshots import configurations, observed, with_observables
 
 EXAMPLES = 6
+REACH = 1 / 3  # of the RMS distance between states
 LEAST_CARRIERS, MOST_REFITS = 20, 8
 
 
-def map_states(model: Model, states: State, solve: Callable[[Array], xr.Dataset]) -> xr.Dataset:
-    """A few rare states can be the walk's slowest mode, and hide the group's. They are left out."""
-    sampled = replicas(states)
-    fitted = solve(features(model, states))
+def map_states(
+    model: Model,
+    states: State,
+    settings: MapSettings,
+    solve: Callable[[Array, MapSettings], xr.Dataset],
+    as_coordinate: bool,
+) -> xr.Dataset:
+    """A few rare states can be the walk's slowest mode, and hide the group's. They are left out.
+
+    A map that serves `as_coordinate` gets an automatic sigma wide enough to reach the rare states
+    that walkers visit and the sample lacks.
+    """
+    sampled, points = replicas(states), features(model, states)
+    fitted = solve(points, settings)
+    reaching = REACH * float(np.sqrt(2 * points.var(axis=0).sum()))
+    if as_coordinate and not settings.sigma and fitted.attrs["sigma"] < reaching:
+        settings = replace(settings, sigma=reaching)
+        fitted = solve(points, settings).assign_attrs(sigma_choice="automatic")
     for _ in range(MOST_REFITS):
         if fitted["carriers"][0] >= min(LEAST_CARRIERS, sampled / 50):
             break
         distance = np.abs(fitted["embedding"].values[:, 0])
         states = take(states, np.flatnonzero(distance < distance.max() / 4))
-        fitted = solve(features(model, states))
+        fitted = solve(features(model, states), settings)
     if dropped := sampled - replicas(states):
         note = f"{dropped} isolated states of {sampled:,} were left out."
         fitted.attrs["note"] = f"{note} {fitted.attrs.get('note', '')}".strip()

@@ -82,6 +82,6 @@ class MapStages:
         rows = self.states.read("state")
         states = unpack(rows.reshape(-1, rows.shape[-1])[: self.table.samples], state_layout(model))
         settings = self.table.settings(study.config.seed)
-        session, progress = runner.session(), runner.progress
-        mapped = map_states(model, states, lambda x: fit(x, settings, session, store, progress))
+        solve = partial(fit, session=runner.session(), store=store, progress=runner.progress)
+        mapped = map_states(model, states, settings, solve, as_coordinate=study.variable == MAP)
         return Outcome(write_group(store, MAP, mapped))
