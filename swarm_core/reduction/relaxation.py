@@ -55,7 +55,8 @@ def solve_relaxation(flux: Array, lags: Array) -> Relaxation:
     good = np.flatnonzero(precision <= np.clip(2 * best, FINE_PRECISION, WORST_PRECISION))
     choice = int(good[-1]) if len(good) else None
     shown = choice or 0
-    correlation = np.where(sampled, 1 - lost[:, shown], np.nan)
+    measured = sampled & (stderr(lost[:, shown]) <= lost[0, shown])
+    correlation = np.where(measured, 1 - lost[:, shown], np.nan)
     return Relaxation(by_lag, choice, modes[0, shown], correlation)
 
 

@@ -88,6 +88,8 @@ def judge_coordinate(name: str, relaxation: Relaxation, lags: Array, advice: Adv
         return unknown("its decay is lost in sampling error", advice.more_data)
 
     amplitude = slow_amplitude(relaxation, lags)[0]
+    if np.isnan(amplitude):
+        return unknown("its decay is lost in sampling error", advice.more_data)
     if amplitude < LEAST_AMPLITUDE:
         return poor(f"its slow mode carries only {max(amplitude, 0):.0%} of the signal")
     time = relaxation.by_lag[:, choice]

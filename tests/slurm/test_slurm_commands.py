@@ -19,11 +19,13 @@ from swarm_flows.store.status import status
 pytestmark = pytest.mark.slurm
 
 COMMAND = [sys.executable, "-m", "swarm_flows"]
-# Every stage, with enough sampling tasks for a run to have a middle.
+# Every stage, with sampling tasks that are many and slow enough for a run to have a middle.
 POPULATIONS = 12
 SETTINGS = [
     f"coarse.populations={POPULATIONS}",
     "coarse.walkers=128",
+    "coarse.interval=1",
+    "coarse.steps=16000",
     "reference.replicas=16",
     "reference.steps=20000",
     "diffusion_map.samples=300",
