@@ -9,7 +9,7 @@ import time
 
 import numpy as np
 
-from swarm_core.model import advance
+from swarm_core.models.protocol import advance
 from swarm_flows.study import load_study
 
 if __name__ == "__main__":

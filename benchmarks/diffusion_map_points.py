@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 from swarm_core import StickSlip
-from swarm_core.model import advance
+from swarm_core.models.protocol import advance
 
 GROUPS = 5_000
 

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from swarm_core.jit import kernel
+from swarm_core.arrays import Array
+from swarm_core.kernels.jit import kernel
 from swarm_core.limits import MOST_BINS, MOST_GROUPS
-from swarm_core.model import Array
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,10 @@ class Grid:
             return cls(low, high, round((high - low) / width))
         first, last = math.floor(low / width + 1e-6), math.ceil(high / width - 1e-6)
         return cls(first * width, last * width, last - first)
+
+    @property
+    def size(self) -> int:
+        return self.bins + 2
 
     @property
     def width(self) -> float:

@@ -4,8 +4,8 @@ from itertools import count, takewhile
 
 import numpy as np
 
-from swarm_core.jit import kernel
-from swarm_core.model import Array
+from swarm_core.arrays import Array
+from swarm_core.kernels.jit import kernel
 
 MOMENTS = ("count", "displacement", "squared_displacement")
 

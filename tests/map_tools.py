@@ -7,7 +7,7 @@ from scipy.linalg import eigh
 from scipy.spatial.distance import cdist
 
 from swarm_core import StickSlip
-from swarm_core.model import advance
+from swarm_core.models.protocol import advance
 
 
 @cache

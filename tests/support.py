@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from swarm_core.checks import state_layout
-from swarm_core.coordinate import Observable
-from swarm_core.equation_free import Analysis, lay_out
-from swarm_core.model import join, take
+from swarm_core.analysis import Analysis, lay_out
+from swarm_core.models.protocol import join, take
+from swarm_core.models.trial import state_layout
 from swarm_core.sampling.effort import Effort
+from swarm_core.sampling.restriction import Restriction
 from swarm_core.sampling.settling import Unsettled
 
 CASES = {
@@ -64,7 +64,9 @@ class HiddenSlowVariable:
 
 
 def analyse(model, variable, seed=1, **effort):
-    coordinate = Observable(model, variable) if isinstance(variable, str) else variable
+    coordinate = (
+        Restriction.to_observable(model, variable) if isinstance(variable, str) else variable
+    )
     analysis = Analysis(coordinate, Effort(**effort), seed)
     plan = analysis.survey()
     layout = lay_out([plan], analysis.effort, state_layout(coordinate.model).itemsize)

@@ -42,7 +42,7 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("module", ["swarm_core.series.estimation"])
+@pytest.mark.parametrize("module", ["swarm_core.estimation"])
 def test_docstring_examples(module):
     failed, attempted = doctest.testmod(import_module(module))
     assert attempted

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from swarm_core.series import estimate
+from swarm_core.estimation import estimate
 from swarm_flows.readers.series import Recording
 from swarm_flows.store.finishing import finish
 from swarm_flows.store.groups import write_group

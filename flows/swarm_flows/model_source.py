@@ -17,8 +17,8 @@ from types import ModuleType
 from typing import Any, Self
 
 from swarm_core.errors import InputError, SwarmError
-from swarm_core.model import Model
 from swarm_core.models import BUILT_IN
+from swarm_core.models.protocol import Model
 from swarm_flows.settings import unknown
 
 _loading = RLock()

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from swarm_core.checks import feature_count
 from swarm_core.errors import InputError
 from swarm_core.limits import MOST_CELLS, MOST_GROUPS
 from swarm_core.machine import usable_memory
+from swarm_core.models.trial import feature_count
 from swarm_flows.clusters.profiles import Profile
 from swarm_flows.config import REFERENCE_BATCHES
 from swarm_flows.study import MAP, Study

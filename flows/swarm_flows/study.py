@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from swarm_core.checks import check_model, feature_count, observables, state_layout
 from swarm_core.errors import InputError
-from swarm_core.model import Model, label
+from swarm_core.models.protocol import Model, label
+from swarm_core.models.trial import check_model, feature_count, observables, state_layout
 from swarm_flows.bundled import locate
 from swarm_flows.config import Config, MapTable, with_overrides
 from swarm_flows.model_source import ModelSource

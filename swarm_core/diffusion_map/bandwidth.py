@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from swarm_core.arrays import Array
 from swarm_core.diffusion_map.connectivity import flood
 from swarm_core.diffusion_map.points import Cloud
-from swarm_core.model import Array
 
 PAIRS = 100_000
 SCAN_STEPS = 64

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from swarm_core.arrays import Array
 from swarm_core.diffusion_map.modes import SMALLEST_GAP, DisconnectedError
 from swarm_core.diffusion_map.points import Cloud, name_rows
 from swarm_core.diffusion_map.tiles import Tiles, multiply
-from swarm_core.model import Array
 
 SCOUTS = 128
 

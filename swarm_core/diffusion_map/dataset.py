@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from swarm_core.arrays import Array
 from swarm_core.attributes import described
 from swarm_core.diffusion_map.bandwidth import Scan
 from swarm_core.diffusion_map.modes import Modes
 from swarm_core.diffusion_map.points import Cloud
 from swarm_core.diffusion_map.regression import HARMONIC_BELOW
 from swarm_core.diffusion_map.settings import MapSettings
-from swarm_core.model import Array
 
 SAMPLE, COMPONENT, FEATURE, SCAN = "sample", "component", "feature", "scan_sigma"
 BRIDGING = 20  # an automatic sigma this many times the spacing of the points spans a gap

@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from swarm_core.arrays import Array
 from swarm_core.diffusion_map.dataset import VARIABLES, with_feature_names
 from swarm_core.diffusion_map.extension import Extension
 from swarm_core.diffusion_map.points import as_floats, canonical_order, check_finite
@@ -16,7 +17,6 @@ from swarm_core.diffusion_map.settings import MapSettings
 from swarm_core.diffusion_map.solver import solve
 from swarm_core.diffusion_map.sweeps import Threads
 from swarm_core.errors import InputError
-from swarm_core.model import Array
 
 BATCH = 1024
 

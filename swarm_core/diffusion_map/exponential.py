@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from swarm_core.jit import inlined
-from swarm_core.lanes import Lanes, by_precision, polynomial, view, where
+from swarm_core.kernels.jit import inlined
+from swarm_core.kernels.lanes import Lanes, by_precision, polynomial, view, where
 
 # Kernel entries below 2^−cutoff are exactly zero, so skipping a far tile changes no bit.
 SINGLE_CUTOFF, DOUBLE_CUTOFF = 44.0, 80.0

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from swarm_core.arrays import Array
 from swarm_core.diffusion_map.points import as_floats, in_kernel_units
 from swarm_core.diffusion_map.tiles import Tiles, multiply
 from swarm_core.errors import InputError
-from swarm_core.model import Array
 
 if TYPE_CHECKING:
     import xarray as xr

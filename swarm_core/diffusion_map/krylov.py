@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from swarm_core.arrays import Array
 from swarm_core.diffusion_map.low_rank import LowRankWalk
 from swarm_core.diffusion_map.modes import (
     THINNEST,
@@ -14,7 +15,6 @@ from swarm_core.diffusion_map.settings import MapSettings
 from swarm_core.diffusion_map.sweeps import Operator, kernel_product
 from swarm_core.diffusion_map.tiles import BLOCK
 from swarm_core.errors import SwarmError
-from swarm_core.model import Array
 
 MOST_BLOCKS, KEPT_BLOCKS = 8, 3
 # Rank by points. The start costs at most about one pass, and on smooth kernels leaves one to do.

@@ -7,9 +7,9 @@ regions, where a plain or uniform choice leaves the walk wrong.
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
+from swarm_core.arrays import Array
 from swarm_core.diffusion_map.points import draw
 from swarm_core.diffusion_map.tiles import Tiles, matrix, multiply
-from swarm_core.model import Array
 
 NEIGHBOURHOOD = 512
 POOL_PER_LANDMARK = 8

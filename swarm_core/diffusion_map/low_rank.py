@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.linalg import eigh
 
+from swarm_core.arrays import Array
 from swarm_core.diffusion_map import landmarks
 from swarm_core.diffusion_map.modes import (
     THINNEST,
@@ -27,7 +28,6 @@ from swarm_core.diffusion_map.sweeps import (
 )
 from swarm_core.diffusion_map.tiles import Tiles, matrix, multiply
 from swarm_core.errors import SwarmError
-from swarm_core.model import Array
 
 RANKS = (256, 512, 1024, 2048)
 CHECKED_ROWS = 1024

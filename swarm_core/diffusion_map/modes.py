@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from swarm_core.arrays import Array
 from swarm_core.diffusion_map.tiles import Tiles, matrix
 from swarm_core.errors import InputError
-from swarm_core.model import Array
 
 SMALLEST_GAP = 1e-6  # below 1
 THINNEST = 512

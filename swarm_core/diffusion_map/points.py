@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from swarm_core.arrays import Array
 from swarm_core.diffusion_map.settings import MapSettings
 from swarm_core.diffusion_map.tiles import TILE, UNIT
 from swarm_core.errors import InputError
-from swarm_core.model import Array
 
 MAX_POINTS = {"exact": 5_000_000, "low_rank": 50_000_000}  # at 10 components or fewer
 MAX_VALUES = 1_000_000_000

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from swarm_core.arrays import Array
 from swarm_core.diffusion_map.points import draw
-from swarm_core.model import Array
 
 SAMPLE = 600
 HARMONIC_BELOW = 0.4

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from swarm_core.arrays import Array
 from swarm_core.diffusion_map import bandwidth, krylov, low_rank
 from swarm_core.diffusion_map.connectivity import check_connected
 from swarm_core.diffusion_map.dataset import describe
@@ -16,7 +17,6 @@ from swarm_core.diffusion_map.regression import independence
 from swarm_core.diffusion_map.settings import MapSettings
 from swarm_core.diffusion_map.sweeps import Operator, Threads, one_blas_thread
 from swarm_core.errors import InputError
-from swarm_core.model import Array
 
 SMALLEST_EIGENVALUE = 1e-10
 CLEAR_SKEW = 0.01

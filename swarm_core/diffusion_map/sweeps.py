@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from swarm_core.arrays import Array
 from swarm_core.diffusion_map.tiles import TILE, Tiles, multiply_both_ways, multiply_within
 from swarm_core.machine import usable_cores
-from swarm_core.model import Array
 
 MAX_GROUPS = 32  # so a pass has at most 528 tasks
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
+from swarm_core.arrays import Array
 from swarm_core.diffusion_map.exponential import DOUBLE_CUTOFF, SINGLE_CUTOFF, half_to_the
-from swarm_core.jit import inlined, kernel
-from swarm_core.lanes import Lanes, by_precision, convert, load, multiply_add, repeat, store
-from swarm_core.model import Array
+from swarm_core.kernels.jit import inlined, kernel
+from swarm_core.kernels.lanes import Lanes, by_precision, convert, load, multiply_add, repeat, store
 
 TILE = 64
 BLOCK = 16  # mirrored products take this many vectors at a time

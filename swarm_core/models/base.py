@@ -7,8 +7,9 @@ from typing import ClassVar
 import numpy as np
 
 from swarm_core.arguments import number, whole_number
+from swarm_core.arrays import Array
 from swarm_core.errors import InputError
-from swarm_core.model import Array, Records, State, replicas
+from swarm_core.models.protocol import Records, State, replicas
 
 # Bounds on lengths, times and rates, whose products then stay well inside float32.
 SMALLEST, LARGEST = 1e-9, 1e9
@@ -28,7 +29,7 @@ class KernelModel(ABC):
     def advance(
         self, state: State, at: Array, record: Sequence[str], rng: np.random.Generator
     ) -> tuple[State, Records]:
-        """Many steps at once, with the contract of `swarm_core.model.advance`."""
+        """Many steps at once, with the contract of `swarm_core.models.protocol.advance`."""
         at = np.ascontiguousarray(at, np.int64)
         if at.ndim != 1 or not len(at) or at[0] < 1 or (at[1:] <= at[:-1]).any():
             raise InputError("at must hold rising step counts, from 1 up")

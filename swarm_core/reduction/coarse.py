@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from swarm_core.model import Array
-from swarm_core.reduction import statics as static
-from swarm_core.reduction import verdict
-from swarm_core.reduction.coefficients import best_coefficients
-from swarm_core.reduction.jackknife import (
+from swarm_core.arrays import Array
+from swarm_core.inference.jackknife import (
     Tallies,
     interval_factor,
     leave_one_out,
     weighted_mean,
     widely_seen,
 )
+from swarm_core.inference.variables import Axes, assemble, with_stderr
+from swarm_core.reduction import statics as static
+from swarm_core.reduction import verdict
+from swarm_core.reduction.coefficients import best_coefficients
 from swarm_core.reduction.moments import Coefficients, Moments
 from swarm_core.reduction.relaxation import Relaxation, solve_relaxation
-from swarm_core.reduction.variables import Axes, assemble, with_stderr
 from swarm_core.reduction.verdict import Advice, Finding
 
 Part = tuple[dict[str, Array], dict[str, Any]]  # estimates as replicates, and plain facts

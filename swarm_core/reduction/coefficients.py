@@ -5,8 +5,8 @@ from itertools import takewhile
 
 import numpy as np
 
-from swarm_core.model import Array
-from swarm_core.reduction.jackknife import stderr, weighted_mean
+from swarm_core.arrays import Array
+from swarm_core.inference.jackknife import stderr, weighted_mean
 from swarm_core.reduction.moments import Coefficients, Moments
 
 MARKOV, NOISY = 0.02, 0.25  # the excess, as a share of the mean square, that is none, and much

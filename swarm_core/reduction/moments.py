@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import exprel
 
+from swarm_core.arrays import Array
 from swarm_core.grid import Grid
-from swarm_core.model import Array
-from swarm_core.reduction.jackknife import (
+from swarm_core.inference.jackknife import (
     Tallies,
     leave_one_out,
     stderr,

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from swarm_core.model import Array
-from swarm_core.reduction.jackknife import stderr, weighted_mean
+from swarm_core.arrays import Array
+from swarm_core.inference.jackknife import stderr, weighted_mean
 
 LEAST_SHARE = 1e-3  # of q's variance; a slower mode that carries less is a rare trap, or noise
 LEAST_CORRELATION = 0.03

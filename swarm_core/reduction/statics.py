@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from swarm_core.arrays import Array
+from swarm_core.dynamics.markov import quasi_stationary, stationary
 from swarm_core.grid import Grid
-from swarm_core.markov import quasi_stationary, stationary
-from swarm_core.model import Array
-from swarm_core.reduction.jackknife import (
+from swarm_core.inference.jackknife import (
     Tallies,
     each_replicate,
     leave_one_out,

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from swarm_core.model import Array
-from swarm_core.reduction.jackknife import stderr, weighted_mean
+from swarm_core.arrays import Array
+from swarm_core.inference.jackknife import stderr, weighted_mean
 from swarm_core.reduction.relaxation import Relaxation
 from swarm_core.reduction.statics import COMPARED_DEPTH, Statics, drift_between_halves
 

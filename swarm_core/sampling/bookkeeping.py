@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from swarm_core.jit import kernel
-from swarm_core.model import Array
+from swarm_core.arrays import Array
+from swarm_core.kernels.jit import kernel
 
 LEAST_PER_CELL = 8
 SCOUTS_PER_CELL = 2

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from swarm_core.coordinate import Coordinate
+from swarm_core.arrays import Array
 from swarm_core.grid import Grid
-from swarm_core.model import Array, State, replicas, take
+from swarm_core.models.protocol import State, replicas, take
 from swarm_core.sampling.population import Cells, Population
+from swarm_core.sampling.restriction import Restriction
 from swarm_core.sampling.settling import Settled
 
 WALKERS = 2_048
@@ -33,7 +34,7 @@ class Terrain:
 
 
 def explore(
-    coordinate: Coordinate,
+    restriction: Restriction,
     settled: Settled,
     asked: tuple[float, float] | None,
     depth: float,
@@ -46,7 +47,7 @@ def explore(
     # Cell k is site k + 1.
     cells = Cells(sites, tuple(range(1, sites.bins + 2)))
     weight = np.ones(replicas(settled.state))
-    population = Population(coordinate, cells, settled.state, weight, WALKERS, None, rng)
+    population = Population(restriction, cells, settled.state, weight, WALKERS, None, rng)
     interval = int(settled.memory / 200) | 1
     walls, ways_out = [1, sites.bins + 1], [False, False]
     hull, quiet = np.array(home), 0
@@ -124,12 +125,14 @@ def _point_of_no_return(moves: Array, home: tuple[int, ...], side: int) -> int |
 
 
 def _absorbing(population: Population, memory: float) -> tuple[float, ...]:
-    coordinate, found = population.coordinate, []
-    q = coordinate.value(population.state)
+    restriction, found = population.restriction, []
+    q = restriction.value(population.state)
     for extreme in np.unique([q.min(), q.max()]):
         if len(there := np.flatnonzero(q == extreme)) > 1:
             copies = take(population.state, np.resize(there, 64))
-            _, later = coordinate.trace(copies, math.ceil(memory) * np.arange(1, 9), population.rng)
+            _, later = restriction.trace(
+                copies, math.ceil(memory) * np.arange(1, 9), population.rng
+            )
             found += [float(extreme)] if (later == extreme).all() else []
     return tuple(found)
 
@@ -144,7 +147,7 @@ def _descent(population: Population, energy: Array, intervals: Array) -> Array:
     known = np.flatnonzero(np.isfinite(energy))
     filled = np.interp(np.arange(len(energy)), known, energy[known])
     start = population.cell + 1
-    _, q = population.coordinate.trace(population.state, intervals, population.rng)
+    _, q = population.restriction.trace(population.state, intervals, population.rng)
     lost = filled[start] - filled[population.sites.locate(q)]
     count = np.bincount(start, minlength=len(energy))
     seen = np.flatnonzero(count >= 4)

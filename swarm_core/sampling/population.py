@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from swarm_core.coordinate import Coordinate
+from swarm_core.arrays import Array
+from swarm_core.dynamics.markov import quasi_stationary
 from swarm_core.errors import SwarmError
 from swarm_core.grid import Grid
-from swarm_core.markov import quasi_stationary
-from swarm_core.model import Array, State, take
+from swarm_core.models.protocol import State, take
 from swarm_core.sampling import bookkeeping
 from swarm_core.sampling.effort import Passage
+from swarm_core.sampling.restriction import Restriction
 
 Watcher = Callable[[State, Array, Array, Array], None]
 
@@ -42,7 +43,7 @@ class Population:
 
     def __init__(
         self,
-        coordinate: Coordinate,
+        restriction: Restriction,
         cells: Cells,
         state: State,
         weight: Array,
@@ -50,7 +51,12 @@ class Population:
         passage: Passage | None,
         rng: np.random.Generator,
     ) -> None:
-        self.coordinate, self.sites, self.walkers, self.rng = coordinate, cells.sites, walkers, rng
+        self.restriction, self.sites, self.walkers, self.rng = (
+            restriction,
+            cells.sites,
+            walkers,
+            rng,
+        )
         self.ranges = None if passage is None else np.array(passage, dtype=float)
         labels = 1 if passage is None else 2
         self.cell_of_site = cells.of_site() * np.int32(labels)
@@ -59,7 +65,7 @@ class Population:
         self.model_steps = 0
         self.reset()
 
-        q = coordinate.value(state)
+        q = restriction.value(state)
         self.state, self.weight = state, weight
         self.cell = self.cell_of_site[self.sites.locate(q)]
         if self.ranges is not None:
@@ -77,7 +83,7 @@ class Population:
         """Resample after every `interval` steps. `watch` sees (state, q, cell, weight) first."""
         at = np.array([interval]) if self.ranges is None else np.arange(1, interval + 1)
         for _ in range(rounds):
-            self.state, trace = self.coordinate.trace(self.state, at, self.rng)
+            self.state, trace = self.restriction.trace(self.state, at, self.rng)
             self.model_steps += interval * len(self.cell)
             if self.ranges is None:
                 label = np.zeros(len(self.cell), np.int32)
@@ -112,5 +118,5 @@ class Population:
             self.cell, self.weight, self.wanted, self.walkers, self.rng.random(len(self.wanted))
         )
         if not len(parent):
-            raise SwarmError(f"every walker left the range of {self.coordinate.name} for good")
+            raise SwarmError(f"every walker left the range of {self.restriction.name} for good")
         self.state = take(self.state, parent)

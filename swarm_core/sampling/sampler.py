@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from swarm_core.coordinate import Coordinate
+from swarm_core.arrays import Array
 from swarm_core.grid import Grid
-from swarm_core.model import Array, State, advance, join, replicas
+from swarm_core.models.protocol import State, advance, join, replicas
 from swarm_core.sampling import bookkeeping
 from swarm_core.sampling.effort import Passage
 from swarm_core.sampling.population import Population
+from swarm_core.sampling.restriction import Restriction
 from swarm_core.sampling.settling import REPLICAS
 from swarm_core.sampling.survey import Plan
 
@@ -23,9 +24,9 @@ class Reservoir:
 
     def __init__(self, grid: Grid, size: int, like: State, rng: np.random.Generator) -> None:
         self.grid, self.rng = grid, rng
-        self.seen, self.due = np.zeros(grid.bins + 2), np.zeros(grid.bins + 2)
-        self.holder = np.full((grid.bins + 2, size), -1, dtype=np.int32)
-        self.occupancy = np.zeros((0, grid.bins + 2))
+        self.seen, self.due = np.zeros(grid.size), np.zeros(grid.size)
+        self.holder = np.full((grid.size, size), -1, dtype=np.int32)
+        self.occupancy = np.zeros((0, grid.size))
         self.states = {
             name: np.zeros((self.holder.size, *values.shape[1:]), values.dtype)
             for name, values in like.items()
@@ -41,7 +42,7 @@ class Reservoir:
 
 
 def sample_population(
-    coordinate: Coordinate,
+    restriction: Restriction,
     plan: Plan,
     grid: Grid,
     passage: Passage | None,
@@ -52,15 +53,15 @@ def sample_population(
 
     The weights are left alone while the tallies are taken, so that those are unbiased.
     """
-    state, weight = _start(coordinate, plan, rng)
-    population = Population(coordinate, plan.cells, state, weight, plan.walkers, passage, rng)
+    state, weight = _start(restriction, plan, rng)
+    population = Population(restriction, plan.cells, state, weight, plan.walkers, passage, rng)
     _warm_up(population, plan)
     reservoir = Reservoir(grid, kept, population.state, rng)
     stride = 3 if plan.interval < STEPS_PER_LOOK else 1
     halves = []
     for _ in range(2):
         population.reset()
-        reservoir.occupancy = np.zeros((len(population.flux), grid.bins + 2))
+        reservoir.occupancy = np.zeros((len(population.flux), grid.size))
         for _ in range(math.ceil(plan.steps / 2 / plan.interval / stride)):
             population.run(stride - 1, plan.interval)
             population.run(1, plan.interval, reservoir.offer)
@@ -78,8 +79,8 @@ def sample_population(
     return tallies, reservoir.states
 
 
-def _start(coordinate: Coordinate, plan: Plan, rng: np.random.Generator) -> tuple[State, Array]:
-    model = coordinate.model
+def _start(restriction: Restriction, plan: Plan, rng: np.random.Generator) -> tuple[State, Array]:
+    model = restriction.model
     state, _ = advance(model, model.initial(REPLICAS, rng), np.array([plan.burn_in]), [], rng)
     weight = np.ones(REPLICAS)
     if lift := getattr(model, "lift", None):

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from swarm_core.coordinate import Coordinate
+from swarm_core.arrays import Array
 from swarm_core.errors import InputError
 from swarm_core.grid import Lattice
-from swarm_core.model import Array, State, replicas, take
+from swarm_core.models.protocol import State, replicas, take
+from swarm_core.sampling.restriction import Restriction
 
 REPLICAS = 256
 FRAMES = 64
@@ -48,16 +49,16 @@ class Unsettled:
 
 
 def settle(
-    coordinate: Coordinate, longest: int, rng: np.random.Generator
+    restriction: Restriction, longest: int, rng: np.random.Generator
 ) -> Settled | Unsettled | Absorbed:
     """Double the length of the runs until their displacement stops growing with the lag."""
-    state = coordinate.model.initial(REPLICAS, rng)
-    times, frames = [np.zeros(1, dtype=int)], [coordinate.value(state)[None]]
+    state = restriction.model.initial(REPLICAS, rng)
+    times, frames = [np.zeros(1, dtype=int)], [restriction.value(state)[None]]
     variogram: dict[int, float] = {}
     stride = 1
     while True:
         at = stride * np.arange(1, FRAMES + 1)
-        state, q = coordinate.trace(state, at, rng)
+        state, q = restriction.trace(state, at, rng)
         times.append(times[-1][-1] + at)
         frames.append(q)
         moved = {lag: _mean_displacement(q, lag) for lag in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)}
@@ -74,7 +75,7 @@ def settle(
         stopped = np.unique(q[0, (moved[1] == 0) & (history[0] != q[0])])
         if 0 < len(stopped) <= MOST_ABSORBING:
             return Absorbed(tuple(stopped.tolist()))
-        raise InputError(f"{coordinate.name} hardly changes in {time[-1]:,} steps of the model")
+        raise InputError(f"{restriction.name} hardly changes in {time[-1]:,} steps of the model")
     if not far < RUNNING * near:
         return _escape(time, history)
     if far > DIFFUSING * near:
@@ -87,7 +88,7 @@ def settle(
     memory = _memory(variogram, far)
     state = take(state, np.flatnonzero(at_home[-1]))
     # Step by step, since a walk of ±1 shows only every other value at even times.
-    state, steps = coordinate.trace(state, np.arange(1, FRAMES + 1), rng)
+    state, steps = restriction.trace(state, np.arange(1, FRAMES + 1), rng)
     values = np.concatenate([q[:, calm].ravel(), steps[np.isfinite(steps)]])
     return Settled(
         state=state,
@@ -96,11 +97,13 @@ def settle(
         memory=memory,
         burn_in=int(max(2 * time[arrived.argmax()], 4 * memory, 100)),
         lattice=Lattice.of(values),
-        creep=_creep(coordinate, take(state, np.arange(replicas(state))), memory, rng),
+        creep=_creep(restriction, take(state, np.arange(replicas(state))), memory, rng),
     )
 
 
-def _creep(coordinate: Coordinate, state: State, memory: float, rng: np.random.Generator) -> float:
+def _creep(
+    restriction: Restriction, state: State, memory: float, rng: np.random.Generator
+) -> float:
     """Look for a mode far slower than `memory`, too faint as yet to lift the displacement.
 
     Without one, the variance of a time average falls as one over its length.
@@ -109,7 +112,7 @@ def _creep(coordinate: Coordinate, state: State, memory: float, rng: np.random.G
     if steps > LONGEST:
         return 0.0
     stride = math.ceil(steps / FRAMES)
-    _, q = coordinate.trace(state, stride * np.arange(1, FRAMES + 1), rng)
+    _, q = restriction.trace(state, stride * np.arange(1, FRAMES + 1), rng)
 
     def scatter(frames: int) -> float:
         changes = np.diff(q.reshape(-1, frames, q.shape[1]).mean(axis=1), axis=0)

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from swarm_core.coordinate import Coordinate, MapCoordinate, absorbed_at
+from swarm_core.arrays import Array
 from swarm_core.errors import InputError
 from swarm_core.grid import Lattice
 from swarm_core.limits import MOST_CELLS
-from swarm_core.model import Array
 from swarm_core.sampling.effort import Effort
 from swarm_core.sampling.exploring import DEEPEST, Terrain, explore
 from swarm_core.sampling.population import Cells
+from swarm_core.sampling.restriction import Restriction
 from swarm_core.sampling.settling import (
     LONGEST,
     MOST_ABSORBING,
@@ -44,14 +44,14 @@ class Plan:
 
 
 def survey(
-    coordinate: Coordinate,
+    restriction: Restriction,
     effort: Effort,
     rng: np.random.Generator,
     absorbing: tuple[float, ...] = (),
 ) -> Plan | Unsettled:
     """A value that q never leaves, such as extinction, counts as an escape once it is found."""
-    coordinate = absorbed_at(coordinate, absorbing)
-    settled = settle(coordinate, max(LONGEST, effort.steps or 0), rng)
+    restriction = replace(restriction, absorbing=absorbing)
+    settled = settle(restriction, max(LONGEST, effort.steps or 0), rng)
     if isinstance(settled, Unsettled):
         return settled
     if isinstance(settled, Absorbed):
@@ -60,13 +60,13 @@ def survey(
         if effort.range and absorbing:
             ends = *effort.range, *absorbing
             effort = replace(effort, range=(min(ends), max(ends)))
-        terrain = explore(coordinate, settled, effort.range, effort.depth, rng)
+        terrain = explore(restriction, settled, effort.range, effort.depth, rng)
         found = terrain.absorbing
-        if not found or isinstance(coordinate, MapCoordinate):
+        if not found or restriction.coordinate.learned:
             return _plan(settled, terrain, effort, absorbing)
-    if isinstance(coordinate, MapCoordinate) or len(absorbing) > MOST_ABSORBING:
-        raise InputError(f"{coordinate.name} stops changing as the model runs")
-    return survey(coordinate, effort, rng, absorbing + found)
+    if restriction.coordinate.learned or len(absorbing) > MOST_ABSORBING:
+        raise InputError(f"{restriction.name} stops changing as the model runs")
+    return survey(restriction, effort, rng, absorbing + found)
 
 
 def _plan(settled: Settled, terrain: Terrain, effort: Effort, absorbing: tuple[float, ...]) -> Plan:

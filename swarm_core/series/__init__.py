@@ -1,5 +1,1 @@
-"""The coarse result from recorded series, through the same reducers as bursts."""
-
-from swarm_core.series.estimation import estimate
-
-__all__ = ["estimate"]
+"""Tracks and their tallies."""

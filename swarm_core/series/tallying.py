@@ -4,9 +4,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from swarm_core.arrays import Array
 from swarm_core.grid import Grid
 from swarm_core.increments import MOMENTS, tally
-from swarm_core.model import Array
 from swarm_core.sampling.effort import Passage
 from swarm_core.series.tracks import Tracks
 

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
+from swarm_core.arrays import Array
 from swarm_core.errors import InputError
 from swarm_core.limits import MOST_SAMPLES
-from swarm_core.model import Array
 
 BLOCKS, LEAST_BLOCKS = 16, 8
 SUBSAMPLE = 32_768

@@ -3,8 +3,8 @@ import pytest
 
 import swarm_core
 from support import OrnsteinUhlenbeck
-from swarm_core.checks import check_model
 from swarm_core.errors import InputError
+from swarm_core.models.trial import check_model
 
 
 def broken(**members):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from swarm_core.reduction.jackknife import interval_factor, leave_one_out, stderr
+from swarm_core.inference.jackknife import interval_factor, leave_one_out, stderr
 
 
 def test_the_error_of_a_mean_is_the_textbook_one():

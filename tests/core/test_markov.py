@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from swarm_core.markov import quasi_stationary, stationary
+from swarm_core.dynamics.markov import quasi_stationary, stationary
 
 
 @pytest.mark.parametrize("seed", range(5))

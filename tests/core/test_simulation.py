@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from swarm_core import InputError, StickSlip, simulate, simulation
+from swarm_core import InputError, StickSlip, simulate
+from swarm_core.sampling import simulation
 
 
 @dataclass

@@ -18,7 +18,7 @@ from scipy.stats import t as student
 
 import swarm_flows
 from swarm_core.errors import InputError
-from swarm_core.reference import slip_threshold
+from swarm_core.sampling.reference import slip_threshold
 from swarm_flows.measurements import estimate_into
 from swarm_flows.readers.series import read_series
 from swarm_flows.report import ensure_report, write_report

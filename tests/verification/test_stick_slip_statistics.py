@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from swarm_core import StickSlip, simulate
-from swarm_core.models import stick_slip
+from swarm_core.models.stick_slip import model as stick_slip
 
 CASES = json.loads((Path(__file__).parents[1] / "stick_slip_reference.json").read_text())["cases"]
 EVERY = 25

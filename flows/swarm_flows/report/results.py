@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import xarray as xr
 
-from swarm_core.model import Array
+from swarm_core.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from swarm_core.model import Array
+from swarm_core.arrays import Array
 from swarm_flows.report.style import GREY, SHADE, units_text
 
 

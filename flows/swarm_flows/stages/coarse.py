@@ -7,9 +7,9 @@ import numpy as np
 import xarray as xr
 from pydantic import TypeAdapter
 
+from swarm_core.analysis import Analysis, Layout, lay_out
 from swarm_core.attributes import described
-from swarm_core.checks import state_layout
-from swarm_core.equation_free import Analysis, Layout, lay_out
+from swarm_core.models.trial import state_layout
 from swarm_core.sampling.settling import Unsettled
 from swarm_core.sampling.survey import Plan
 from swarm_flows.sizing import bins_per_task
@@ -155,13 +155,13 @@ class CoarseStages:
             # Other points of a sweep may have more cells.
             arrays[name] = np.zeros([self._sizes[dim] for dim in POPULATIONS[name].dims[2:]])
             arrays[name][tuple(map(slice, values.shape))] = values
-        packed = pack(states, state_layout(analysis.coordinate.model), self.state_bytes)
+        packed = pack(states, state_layout(analysis.restriction.model), self.state_bytes)
         arrays["state"] = packed.reshape(self._sizes["bin"], self.layout.kept, self.state_bytes)
         return Outcome(self.populations.write(arrays, point=point, population=population))
 
     def _burst(self, plan: Plan, point: int, first: int) -> Outcome:
         analysis = _analysis(self.job, point)
-        record = state_layout(analysis.coordinate.model)
+        record = state_layout(analysis.restriction.model)
         bins = slice(first, min(first + self.block, self._sizes["bin"]))
         states, filled = (self.populations.read(name, point=point, bin=bins) for name in STATES)
         by_bin = [
@@ -208,8 +208,8 @@ class CoarseStages:
 
 def _analysis(job: Job, point: int) -> Analysis:
     study = job.study
-    coordinate = job.coordinate(study.model(study.points[point]))
-    return Analysis(coordinate, study.config.coarse.effort(), study.config.seed, point)
+    restriction = job.restriction(study.model(study.points[point]))
+    return Analysis(restriction, study.config.coarse.effort(), study.config.seed, point)
 
 
 def _survey(job: Job, point: int) -> Outcome:

@@ -9,11 +9,11 @@ from typing import Any
 
 import xarray as xr
 
-from swarm_core.checks import state_layout
+from swarm_core.coordinates.state_map import map_states
 from swarm_core.diffusion_map.settings import MapSettings
-from swarm_core.snapshots import sample_states
-from swarm_core.state_map import map_states
-from swarm_core.streams import stream
+from swarm_core.models.trial import state_layout
+from swarm_core.sampling.snapshots import sample_states
+from swarm_core.sampling.streams import stream
 from swarm_flows.clusters.session import Session
 from swarm_flows.config import MapTable
 from swarm_flows.kernel_tasks import solve_on_cluster

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from swarm_core.model import Array, State, replicas
+from swarm_core.arrays import Array
+from swarm_core.models.protocol import State, replicas
 
 
 def pack(state: State, layout: np.dtype[Any], width: int) -> Array:

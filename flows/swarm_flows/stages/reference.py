@@ -5,11 +5,11 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from swarm_core.analysis import Analysis, Layout
 from swarm_core.attributes import described
-from swarm_core.equation_free import Analysis, Layout
-from swarm_core.model import label
-from swarm_core.reference import reduce_runs, run_directly, with_traces
-from swarm_core.streams import stream
+from swarm_core.models.protocol import label
+from swarm_core.sampling.reference import reduce_runs, run_directly, with_traces
+from swarm_core.sampling.streams import stream
 from swarm_flows.config import REFERENCE_BATCHES, ReferenceTable
 from swarm_flows.stages.tasks import Job, Outcome, Task
 from swarm_flows.store.groups import Field, SharedGroup, write_group
@@ -54,7 +54,7 @@ class ReferenceStages:
     def _run(self, batch: int) -> Outcome:
         study, table = self.job.study, self.table
         series = run_directly(
-            self.job.coordinate(study.model()),
+            self.job.restriction(study.model()),
             table.position,
             table.batch_replicas,
             table.burn_in + self.steps,
@@ -65,7 +65,7 @@ class ReferenceStages:
     def _reduce(self) -> Outcome:
         study, table = self.job.study, self.table
         model = study.model()
-        analysis = Analysis(self.job.coordinate(model), study.config.coarse.effort(), 0)
+        analysis = Analysis(self.job.restriction(model), study.config.coarse.effort(), 0)
         reduced = reduce_runs(
             {name: self.runs.read(name) for name in self.runs.fields},
             analysis.axes(self.layout),

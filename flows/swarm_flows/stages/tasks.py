@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from dask.delayed import Delayed, delayed
 
-from swarm_core.coordinate import Coordinate, MapCoordinate, Observable
 from swarm_core.diffusion_map.extension import Extension
-from swarm_core.model import Model
+from swarm_core.models.protocol import Model
+from swarm_core.sampling.restriction import Restriction
 from swarm_flows.clusters.session import Session
 from swarm_flows.progress import Progress
 from swarm_flows.store.groups import read_group
@@ -42,13 +42,13 @@ class Job:
     def receipts(self) -> Receipts:
         return Receipts(self.store)
 
-    def coordinate(self, model: Model) -> Coordinate:
+    def restriction(self, model: Model) -> Restriction:
         if self.study.variable == MAP:
             return self.machine(model)
-        return Observable(model, self.study.variable)
+        return Restriction.to_observable(model, self.study.variable)
 
-    def machine(self, model: Model) -> MapCoordinate:
-        return MapCoordinate(model, _extension(self.store, read_root(self.store)["store_id"]))
+    def machine(self, model: Model) -> Restriction:
+        return Restriction.to_map(model, _extension(self.store, read_root(self.store)["store_id"]))
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ import xarray as xr
 import zarr
 from zarr.codecs import Crc32cCodec, ZstdCodec
 
+from swarm_core.arrays import Array
 from swarm_core.attributes import described
-from swarm_core.model import Array
 from swarm_flows.store.receipts import BOOKS, DRAFT_PREFIX, Receipts
 
 CODECS = (ZstdCodec(level=1), Crc32cCodec())

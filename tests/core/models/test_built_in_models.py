@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from swarm_core import DoubleWell, InformedLeaders, InputError, StickSlip, TwoChoice
-from swarm_core.model import advance, take
 from swarm_core.models import BUILT_IN
+from swarm_core.models.protocol import advance, take
 
 MODELS = {
     "stick-slip": StickSlip(),

@@ -2,7 +2,7 @@ import importlib
 import sys
 
 KERNEL = """
-from swarm_core.jit import kernel
+from swarm_core.kernels.jit import kernel
 from toy_kernels.part import value
 
 @kernel()
@@ -10,7 +10,7 @@ def run():
     return value()
 """
 PART = """
-from swarm_core.jit import inlined
+from swarm_core.kernels.jit import inlined
 
 @inlined
 def value():

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from swarm_core.jit import kernel
-from swarm_core.lanes import WIDTH
-from swarm_core.models.lane_random import (
+from swarm_core.kernels.jit import kernel
+from swarm_core.kernels.lane_random import (
     LARGEST_NORMAL,
     box_muller,
     fill_bits,
     new_stream,
     stir,
 )
+from swarm_core.kernels.lanes import WIDTH
 
 
 @kernel()

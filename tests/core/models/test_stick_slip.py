@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from swarm_core import StickSlip
-from swarm_core.models.stick_slip import LARGEST_SMALL_GROUP
+from swarm_core.models.stick_slip.model import LARGEST_SMALL_GROUP
 
 BOTH_KERNELS = [10, LARGEST_SMALL_GROUP + 1]
 # Binary fractions add exactly, so ties stay ties and trajectories must agree to the last bit.

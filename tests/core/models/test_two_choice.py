@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from swarm_core import InputError, TwoChoice, simulate
-from swarm_core.models import two_choice
+from swarm_core.models.two_choice import model as two_choice
 
 
 @pytest.fixture(params=["table", "gillespie"])

@@ -9,7 +9,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 
-from swarm_core.model import Array
+from swarm_core.arrays import Array
 from swarm_flows.report.agents import draw_agents, has_agents
 from swarm_flows.report.results import Results, known
 from swarm_flows.report.sheet import BOTTOM, TOP, WIDTH, Cell, Sheet

@@ -9,7 +9,7 @@ import xarray as xr
 from matplotlib.artist import Artist
 from matplotlib.lines import Line2D
 
-from swarm_core.reduction.jackknife import interval_factor
+from swarm_core.inference.jackknife import interval_factor
 from swarm_flows.config import REFERENCE_BATCHES
 from swarm_flows.report.results import Results, introduced, known, margin
 from swarm_flows.report.sheet import WIDTH, Cell, Sheet

@@ -1,0 +1,1 @@
+"""Coarse variables, and the cells into which they are cut."""

@@ -1,0 +1,1 @@
+"""The coarse equation, and what follows from it."""

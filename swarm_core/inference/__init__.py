@@ -1,0 +1,1 @@
+"""From tallies to estimates, their errors and a verdict."""

@@ -1,0 +1,119 @@
+"""Every variable of a coarse result: its dimensions, meaning and units, declared once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from swarm_core.arrays import Array
+from swarm_core.attributes import described
+from swarm_core.grid import Grid
+from swarm_core.inference.jackknife import stderr
+
+
+class Variable(NamedTuple):
+    dims: tuple[str, ...]
+    long_name: str
+    units: str  # {q} and {t} stand for the units of q and of time
+
+
+ESTIMATES = {
+    "drift": Variable(("q",), "drift V", "{q}/{t}"),
+    "diffusion": Variable(("q",), "diffusion D", "{q}^2/{t}"),
+    "drift_slope": Variable((), "slope of the drift", "1/{t}"),
+    "mean_diffusion": Variable((), "mean diffusion", "{q}^2/{t}"),
+    "drift_by_lag": Variable(("lag", "q"), "drift <dq>/tau", "{q}/{t}"),
+    "diffusion_by_lag": Variable(("lag", "q"), "diffusion <dq^2>/(2 tau)", "{q}^2/{t}"),
+    "drift_slope_by_lag": Variable(("lag",), "slope of the drift", "1/{t}"),
+    "mean_diffusion_by_lag": Variable(("lag",), "mean diffusion", "{q}^2/{t}"),
+    "noise": Variable((), "noise or fast vibration (SD)", "{q}"),
+    "free_energy": Variable(("q",), "free energy", "kT"),
+    "free_energy_fokker_planck": Variable(("q",), "free energy from V and D (Eq. 7)", "kT"),
+    "free_energy_transitions": Variable(("q",), "free energy from bin-to-bin transitions", "kT"),
+    "q_mean": Variable((), "mean within the range", "{q}"),
+    "probability_outside": Variable((), "probability outside the range", "1"),
+    "relaxation_time": Variable((), "relaxation time", "{t}"),
+    "relaxation_time_by_lag": Variable(("lag",), "relaxation time since the lag before", "{t}"),
+    "slow_mode_correlation": Variable(("lag",), "autocorrelation of the slow mode", "1"),
+    "slow_mode_amplitude": Variable((), "share of the signal in the slow mode", "1"),
+    "passage_time": Variable(("direction",), "mean passage time", "{t}"),
+    "escape_time": Variable((), "mean time to escape for good", "{t}"),
+}
+FACTS = {
+    "count": Variable(("lag", "q"), "number of increments", "1"),
+    "lag_time": Variable(("lag",), "lag", "{t}"),
+    "drift_lags": Variable(("end",), "lags between which drift and diffusion are taken", "steps"),
+    "relaxation_lags": Variable(("end",), "lags between which relaxation is timed", "steps"),
+    "fokker_planck_lag": Variable((), "lag of free_energy_fokker_planck", "steps"),
+    "transitions_lag": Variable((), "lag of free_energy_transitions", "steps"),
+    "fokker_planck_misfit": Variable(("lag",), "RMS difference of Eq. 7 from free_energy", "kT"),
+    "interval_factor": Variable((), "standard errors in half of a 95% Student-t interval", "1"),
+    "converged": Variable((), "whether the sampling converged", "1"),
+    "good_coordinate": Variable((), "whether q was shown to be a good coordinate", "1"),
+    "verdict": Variable((), "verdict, one finding a line", "1"),
+}
+
+
+@dataclass(frozen=True)
+class Axes:
+    """What a result is laid out over."""
+
+    grid: Grid
+    lags: Array
+    dt: float
+    name: str
+    long_name: str
+    units: str
+    time_units: str = "model time"
+
+    def describe(self, long_name: str, units: str) -> dict[str, str]:
+        def grouped(unit: str) -> str:
+            return unit if unit.isalnum() else f"({unit})"
+
+        filled = units.format(q=grouped(self.units), t=grouped(self.time_units))
+        whole = {"{q}": self.units, "{t}": self.time_units}
+        return described(long_name, whole.get(units, filled.replace("1^2/", "1/")))
+
+    def q(self) -> xr.Variable:
+        return xr.Variable("q", self.grid.centres, self.describe(self.long_name, "{q}"))
+
+
+def with_stderr(replicates: Mapping[str, Array]) -> dict[str, Array]:
+    """Estimates and their twins. One whose error is unknown is itself withheld."""
+    values = {}
+    for name, by in replicates.items():
+        known = np.isfinite(by).all(axis=0)
+        values[name] = np.where(known, by[0], np.nan)
+        values[f"{name}_stderr"] = np.where(known, stderr(by), np.nan)
+    return values
+
+
+def assemble(axes: Axes, values: Mapping[str, Any]) -> xr.Dataset:
+    """A whole result, with NaN for whatever `values` lacks."""
+    direction = np.array(["forward", "backward"], dtype=object)
+    coords = {
+        "q": axes.q(),
+        "lag": xr.Variable("lag", axes.lags, axes.describe("lag", "steps")),
+        "direction": xr.Variable(
+            "direction",
+            direction,
+            axes.describe("from the first range to the second, or back", "1"),
+        ),
+    }
+    sizes = {name: len(coord) for name, coord in coords.items()} | {"end": 2}
+    declared = dict(FACTS)
+    for name, variable in ESTIMATES.items():
+        twin = variable._replace(long_name=f"standard error of {variable.long_name}")
+        declared |= {name: variable, f"{name}_stderr": twin}
+    values = {"lag_time": axes.lags * axes.dt, **values}
+    variables = {
+        name: xr.Variable(
+            dims,
+            values.get(name, np.full([sizes[dim] for dim in dims], np.nan)),
+            axes.describe(long_name, units),
+        )
+        for name, (dims, long_name, units) in sorted(declared.items())
+    }
+    return xr.Dataset(variables, coords, {"variable": axes.name})

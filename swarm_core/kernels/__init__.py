@@ -1,0 +1,1 @@
+"""How kernels are compiled, and the short vectors that they compute on."""

@@ -1,0 +1,1 @@
+"""A particle in a double well."""

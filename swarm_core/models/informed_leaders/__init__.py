@@ -1,0 +1,1 @@
+"""A group in the plane that follows its informed members."""

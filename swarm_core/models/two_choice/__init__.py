@@ -1,0 +1,1 @@
+"""A group that chooses between two directions."""

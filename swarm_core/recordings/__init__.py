@@ -1,0 +1,1 @@
+"""Measured tracks: their clock, their cleaning, and the counting of their pairs."""

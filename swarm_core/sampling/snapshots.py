@@ -1,0 +1,65 @@
+"""Whole states from plain runs, and what a model can say about them."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import xarray as xr
+
+from swarm_core.attributes import described
+from swarm_core.models.protocol import Model, State, advance, join, label, replicas, take
+
+MOST_REPLICAS = 512
+
+
+def frames(
+    model: Model, runs: int, count: int, every: int, burn_in: int, rng: np.random.Generator
+) -> State:
+    """`count` states of each run, `every` steps apart; the runs vary fastest."""
+    state, kept = model.initial(runs, rng), []
+    for steps in [burn_in] + [every] * (count - 1):
+        state, _ = advance(model, state, np.array([steps]), [], rng)
+        kept.append(take(state, np.arange(runs)))
+    return join(kept)
+
+
+def sample_states(
+    model: Model, samples: int, every: int, burn_in: int, rng: np.random.Generator
+) -> State:
+    runs = min(samples, MOST_REPLICAS)
+    states = frames(model, runs, math.ceil(samples / runs), every, burn_in, rng)
+    return take(states, np.arange(samples))
+
+
+def observed(model: Model, state: State, sizes: Mapping[str, int]) -> dict[str, xr.Variable]:
+    """Each observable, with the replicas laid out over those dimensions."""
+    return {
+        name: xr.Variable(
+            list(sizes),
+            np.asarray(values, dtype=float).reshape(list(sizes.values())),
+            described(*label(model, name)),
+        )
+        for name, values in model.observe(state).items()
+    }
+
+
+def configurations(model: Model, state: State, dimension: str) -> dict[str, xr.Variable]:
+    """Where the agents are, if the model says."""
+    if not (agents := getattr(model, "agents", None)) or not replicas(state):
+        return {}
+    return {
+        f"agent_{name}": xr.Variable(
+            (dimension, "agent", "axis")[: values.ndim], values, described(f"agents' {name}")
+        )
+        for name, values in agents(state).items()
+    }
+
+
+def with_observables(dataset: xr.Dataset, observables: dict[str, xr.Variable]) -> xr.Dataset:
+    """An observable whose name is taken gets the prefix `observed_`. An attribute lists them."""
+    taken = {*dataset.variables, *dataset.dims}
+    named = {
+        f"observed_{name}" if name in taken else name: values
+        for name, values in observables.items()
+    }
+    return dataset.assign(named).assign_attrs(observables=list(named))
