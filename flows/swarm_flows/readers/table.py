@@ -1,38 +1,18 @@
-"""What every source of columns offers, and what a column's name says about it."""
+"""What every source of columns offers, and how columns are found and named."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from swarm_core.errors import InputError
+from swarm_core.recordings.names import Role, role_of, split_units
 
 Floats = NDArray[np.float64]
-Role = Literal["time", "frame", "track", "index"]
-
-_SUBJECTS = (
-    "track|tracklet|trajectory|traj|particle|replica|replicate|individual|animal|fish|cell|agent"
-    "|bird|ant|bee|fly|larva|worm|mouse|locust"
-    "|object|subject|trial|run|session|experiment|recording|video|file"
-)
-# Matched against names in lower case, without units or punctuation. Earlier ones are preferred.
-_ROLES: list[tuple[Role, str]] = [
-    ("time", "times?"),
-    ("time", "t|positiont"),
-    ("time", "timestamps?|datetime|elapsed(time)?|seconds|secs?"),
-    ("frame", "frames?|(frame|step)(id|idx|index|no|nr|num|number)"),
-    ("frame", "step|timestep"),
-    ("track", f"id|name|identity|individuals|({_SUBJECTS})(id|idx|index|no|nr|num|number|name)?"),
-    ("index", "index|unnamed0"),
-]
-_ID_SUFFIX = re.compile(r"[\W_](?i:id)$|[a-z]I[Dd]$")  # ant_id or antID, but not centroid
-_BRACKETED_UNITS = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]")
-_TIME_SUFFIX = re.compile(r"(t|time|timestamp)[_ /](s|sec|seconds|[mµun]s|min|h|frames?)", re.I)
 
 
 @dataclass(frozen=True)
@@ -45,26 +25,12 @@ class Column:
 
     @classmethod
     def headed(cls, index: int, heading: str, *, units: str = "", numeric: bool = True) -> "Column":
-        split = _BRACKETED_UNITS.fullmatch(heading[:200]) or _TIME_SUFFIX.fullmatch(heading)
-        name, written_units = split.groups() if split else (heading, "")
-        return cls(index, heading, name or heading, written_units or units, numeric)
-
-    @property
-    def rank(self) -> int | None:
-        """The place of this column's name among the names that have a role."""
-        keys = [re.sub(r"[\W_]", "", self.name.casefold())]
-        keys += ["id"] if _ID_SUFFIX.search(self.name) else []
-        ranks = (
-            i for key in keys for i, (_, names) in enumerate(_ROLES) if re.fullmatch(names, key)
-        )
-        return next(ranks, None)
+        name, written_units = split_units(heading)
+        return cls(index, heading, name, written_units or units, numeric)
 
     @property
     def role(self) -> Role | None:
-        if (rank := self.rank) is None:
-            return None
-        role = _ROLES[rank][0]
-        return "frame" if role == "time" and self.units.casefold().startswith("frame") else role
+        return role_of(self.name, self.units)
 
     def __str__(self) -> str:
         return quoted(self.heading) if self.heading else str(self.index)

@@ -2,42 +2,57 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from swarm_core.arrays import Array
 from swarm_core.errors import InputError
-from swarm_flows.readers.table import Floats
+from swarm_core.recordings.names import Role
 
 JITTER = 0.25  # of a step: how far an interval may be from a whole number of steps
 STRAYS = 0.01  # share of intervals that may be further off; the track is cut at each
 PAUSE = 10  # steps: a longer interval need not be a whole number of them
 LONGEST_GAP = 1000  # steps: a longer one cuts the track instead of being filled with NaN
-_WAY_OUT = "resample it, or give --dt with --time FRAME_COLUMN or --time none"
-
-Rows = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
-class Grid:
-    frames: bool  # whether the step counts frames rather than time
+class Remedies:
+    """What to advise, in the words of the command line or of Python."""
+
+    repeated: str
+    irregular: str
+    unpaired: str
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Where each row lies on a regular grid."""
+
+    role: Role  # whether the step is a time, or counts frames or the rows of a former table
     step: float
     error: float  # what rounding and jitter leave open about the step
-    starts: Rows  # the rows that begin a track, other than row 0
-    gaps: Rows  # the rows that follow a gap
-    missing: Rows  # the length of each gap
+    starts: Array  # the rows that begin a track, other than row 0
+    gaps: Array  # the rows that follow a gap
+    missing: Array  # the length of each gap
     cuts: int  # how many of the starts are cuts within a track
 
-    def place(self, values: Floats) -> list[Floats]:
+    def place(self, values: Array) -> list[Array]:
+        """The tracks in `values`, which has one value a row, with NaN at their gaps."""
         if len(self.gaps):
             values = np.insert(values, np.repeat(self.gaps, self.missing), np.nan)
         inserted = np.concatenate([[0], np.cumsum(self.missing)])
         return np.split(values, self.starts + inserted[np.searchsorted(self.gaps, self.starts)])
 
 
-def find_grid(times: Floats, starts: Rows, where: Callable[[int], str], *, frames: bool) -> Grid:
-    """The grid of finite `times`, which must rise within each track."""
+def find_clock(
+    times: Array, starts: Array, role: Role, where: Callable[[int], str], remedies: Remedies
+) -> Clock:
+    """The grid of finite `times`, which must rise within each track.
+
+    `starts` are the rows that begin a track, other than row 0, and `role` says what `times` are.
+    A refusal names its row by `where`, and ends with one of the `remedies`.
+    """
+    frames = role != "time"
 
     def refuse(interval: int, problem: str) -> InputError:
         before, after = times[interval : interval + 2]
@@ -49,17 +64,13 @@ def find_grid(times: Floats, starts: Rows, where: Callable[[int], str], *, frame
     intervals = np.diff(times)
     intervals[starts - 1] = np.nan
     for i in np.flatnonzero(intervals <= 0)[:1]:
-        raise refuse(
-            int(i),
-            "so it repeats or restarts; name the tracks' column with --track, sort the rows and "
-            "delete duplicates, or give --time none",
-        )
+        raise refuse(int(i), f"so it repeats or restarts; {remedies.repeated}")
     if len(intervals) == len(starts):
-        raise InputError("no track has two samples; check --track, or give --track none")
+        raise InputError(f"no track has two samples; {remedies.unpaired}")
 
     if frames:
         for i in np.flatnonzero(intervals > np.floor(intervals))[:1]:
-            raise refuse(int(i), "not by whole frames; if it is a time, name the column 'time'")
+            raise refuse(int(i), "not by whole frames; if it is a time, name it 'time'")
         step = _stride(intervals)
     else:
         step = _usual_step(intervals)
@@ -72,13 +83,13 @@ def find_grid(times: Floats, starts: Rows, where: Callable[[int], str], *, frame
     stray = (np.abs(lengths - steps) > JITTER) | (steps == 0)
     short = lengths < PAUSE
     if (stray & short).sum() > STRAYS * (single.sum() + short.sum()):
-        problem = f"which is irregular for steps of about {step:.4g}; {_WAY_OUT}"
+        problem = f"which is irregular for steps of about {step:.4g}; {remedies.irregular}"
         raise refuse(int(odd[stray & short][0]), problem)
 
     error = 0.0
     if not frames:
         if _may_be_coarsely_rounded(step, single, odd[steps == 2]):
-            problem = f"and such steps recur: the stamps may be rounded too coarsely; {_WAY_OUT}"
+            problem = f"and such steps recur: the stamps may be rounded too coarsely; {remedies.irregular}"
             raise refuse(int(odd[0]), problem)
         if (change := _change_of_rate(intervals, single, starts, step)) is not None:
             raise refuse(change, f"but steps average {step:.4g}; analyse each rate on its own")
@@ -90,17 +101,17 @@ def find_grid(times: Floats, starts: Rows, where: Callable[[int], str], *, frame
         cut |= ~short
     all_starts = np.union1d(starts, odd[cut] + 1)
     missing = steps[~cut].astype(np.intp) - 1
-    return Grid(frames, step, error, all_starts, odd[~cut] + 1, missing, int(cut.sum()))
+    return Clock(role, step, error, all_starts, odd[~cut] + 1, missing, int(cut.sum()))
 
 
-def _stride(intervals: Floats) -> float:
+def _stride(intervals: Array) -> float:
     """Every how many frames a sample was kept."""
     if np.nanmin(intervals) == 1:
         return 1.0
     return float(max(1, np.gcd.reduce(intervals[intervals < 2**53].astype(np.int64))))
 
 
-def _usual_step(intervals: Floats) -> float:
+def _usual_step(intervals: Array) -> float:
     """The mean of the shortest common intervals: longer ones span gaps."""
     sample = intervals[~np.isnan(intervals)]
     if len(sample) > 100_000:
@@ -113,7 +124,7 @@ def _usual_step(intervals: Floats) -> float:
     return float(sample.sum() / np.rint(sample / step).sum())
 
 
-def _may_be_coarsely_rounded(step: float, single: NDArray[Any], doubles: Rows) -> bool:
+def _may_be_coarsely_rounded(step: float, single: Array, doubles: Array) -> bool:
     """60 frames a second, written to 0.01 s, look like 100 a second with gaps.
 
     Unlike real gaps, the rarer of the single and double steps then never comes twice running.
@@ -126,9 +137,7 @@ def _may_be_coarsely_rounded(step: float, single: NDArray[Any], doubles: Rows) -
     return bool(share > 0.15 and by_chance > 10 and (np.diff(rarer) == 1).sum() < 0.1 * by_chance)
 
 
-def _change_of_rate(
-    intervals: Floats, single: NDArray[Any], starts: Rows, step: float
-) -> int | None:
+def _change_of_rate(intervals: Array, single: Array, starts: Array, step: float) -> int | None:
     """An interval in a stretch that keeps another pace. Jitter and rounding average out."""
     edges = np.union1d(np.arange(0, len(intervals), 256), starts[starts < len(intervals)])
     edges = np.append(edges, len(intervals))
@@ -142,7 +151,7 @@ def _change_of_rate(
 
 
 def _refine(
-    intervals: Floats, single: NDArray[Any], spans: Floats, steps: Floats, step: float
+    intervals: Array, single: Array, spans: Array, steps: Array, step: float
 ) -> tuple[float, float]:
     """The step from all intervals: the simplest value, or rate, that its error allows."""
     total = single.sum() + steps.sum()
