@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from swarm_core.errors import SwarmError
+from swarm_core.errors import InputError, SwarmError
 from swarm_flows.places import logs_folder, store_path
 
 if TYPE_CHECKING:
@@ -137,7 +137,7 @@ def init(
 def estimate(
     files: Annotated[list[Path], Argument(help="Tables, .npy files or Zarr stores.")],
     column: Annotated[
-        str | None, Option(metavar="NAME_OR_INDEX", help="The quantity. Indices start at 0.")
+        list[str] | None, Option(metavar="NAME_OR_INDEX", help="The quantity. Indices start at 0.")
     ] = None,
     dt: Annotated[float | None, Option(help="Time between frames, if no column tells it.")] = None,
     lag: Annotated[
@@ -158,13 +158,22 @@ def estimate(
         tuple[float, float] | None,
         Option(metavar="LOW HIGH", help="Time passages between q <= LOW and q >= HIGH."),
     ] = None,
+    period: Annotated[
+        float | None, Option(help="The quantity is an angle with this period, such as 360.")
+    ] = None,
+    missing: Annotated[
+        list[float] | None, Option(metavar="VALUE", help="A value that marks a gap. Repeatable.")
+    ] = None,
     report: Report = True,
 ) -> None:
     """Estimate drift, diffusion, free energy and kinetics from recorded series."""
+    if column and len(column) > 1:
+        raise InputError(f"--column is given {len(column)} times; estimate one column at a time")
     from swarm_flows.readers.series import read_series
 
     store = store_path(out, files[0].stem + "-estimate")
-    recording = read_series(files, column=column, dt=dt, time=time, track=track, layout=layout)
+    chosen = column[0] if column else None
+    recording = read_series(files, column=chosen, dt=dt, time=time, track=track, layout=layout)
     _show(recording.notes)
     from swarm_flows.measurements import estimate_into
 
@@ -173,6 +182,8 @@ def estimate(
         "bins": bins,
         "range": span and list(span),
         "passage": passage and [["-inf", passage[0]], [passage[1], "inf"]],
+        "period": period,
+        "missing": missing or None,
     }
     estimate_into(store, files[0].stem, recording, options)
     _conclude(store, report)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from swarm_core.estimation import estimate
-from swarm_flows.readers.series import Recording
+from swarm_core.recordings.recording import Recording
 from swarm_flows.store.finishing import finish
 from swarm_flows.store.groups import write_group
 from swarm_flows.store.receipts import Receipts
@@ -24,14 +24,7 @@ def estimate_into(store: Path, name: str, recording: Recording, options: dict[st
     config |= {key: value for key, value in options.items() if value is not None}
     identity = {"kind": "estimate", "config": config, "digest": digest.hexdigest()[:16]}
     check_reusable(store, identity)
-    coarse = estimate(
-        recording.tracks,
-        recording.dt,
-        name=recording.name,
-        units=recording.units,
-        time_units=recording.time_units,
-        **options,
-    )
+    coarse = estimate(recording, **options)
     if options.get("passage"):
         coarse.attrs["passage"] = options["passage"]
     with writing(store, identity, name=name, stages={"estimate": 1}, notes=recording.notes):

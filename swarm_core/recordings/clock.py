@@ -89,8 +89,8 @@ def find_clock(
     error = 0.0
     if not frames:
         if _may_be_coarsely_rounded(step, single, odd[steps == 2]):
-            problem = f"and such steps recur: the stamps may be rounded too coarsely; {remedies.irregular}"
-            raise refuse(int(odd[0]), problem)
+            problem = "and such steps recur: the stamps may be rounded too coarsely"
+            raise refuse(int(odd[0]), f"{problem}; {remedies.irregular}")
         if (change := _change_of_rate(intervals, single, starts, step)) is not None:
             raise refuse(change, f"but steps average {step:.4g}; analyse each rate on its own")
         counts = ~stray & short

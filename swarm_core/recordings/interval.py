@@ -40,8 +40,8 @@ def interval_of(
         if found.agrees(dt):
             return Interval(dt, units, f"from {option}, in line with {stamps}")
         raise InputError(
-            f"{option} is {dt:g} but {stamps} advances by {found}; drop {option}, or name it 'frame' "
-            "if it counts frames"
+            f"{option} is {dt:g} but {stamps} advances by {found}; drop {option}, or name it "
+            "'frame' if it counts frames"
         )
     stride = clock.step if clock and clock.role == "frame" else 1.0
     source = f"as nothing tells the time (give {option})" if dt is None else f"from {option}"

@@ -2,43 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from swarm_core.coordinates.coordinate import Quantity
 from swarm_core.errors import InputError
+from swarm_core.recordings.interval import Interval, common_interval, interval_of
+from swarm_core.recordings.recording import Recording
 from swarm_flows.readers.arrays import array_table, is_npy, open_npy
-from swarm_flows.readers.table import Floats, Table, counted, find_column, listing, reading
-from swarm_flows.readers.tracks import Choices, Layout, Tracks, from_labelled, from_table
-
-SAME_DT = 0.01  # relative difference within which two sampling intervals agree
-
-
-@dataclass(frozen=True)
-class Recording:
-    tracks: list[Floats]  # one sample every `dt`, NaN at every gap
-    dt: float
-    name: str
-    units: str  # "" if unknown
-    time_units: str  # "frames" if nothing tells the time, "time" if nothing tells its units
-    notes: list[str]  # how the files were understood
-
-
-@dataclass(frozen=True)
-class _Interval:
-    """The time between a file's samples."""
-
-    value: float
-    units: str
-    source: str
-    error: float = 0.0
-
-    def agrees(self, value: float, error: float = 0.0) -> bool:
-        return abs(self.value - value) <= SAME_DT * self.value + self.error + error
-
-    def __str__(self) -> str:
-        return f"{self.value:g}" + ("" if self.units == "time" else f" {self.units}")
+from swarm_flows.readers.table import Table, counted, find_column, listing, reading
+from swarm_flows.readers.tracks import Choices, FileTracks, Layout, from_labelled, from_table
 
 
 def read_series(
@@ -57,8 +32,8 @@ def read_series(
         raise InputError(f"--layout must be columns or rows, not {layout!r}")
     if not paths:
         raise InputError("no files to read; name at least one")
-    files: dict[Path, Tracks] = {}
-    intervals: dict[Path, _Interval] = {}
+    files: dict[Path, FileTracks] = {}
+    intervals: dict[str, Interval] = {}
     seen: set[Path] = set()
     for path in map(Path, paths):
         with reading(path), np.errstate(invalid="ignore", over="ignore"):
@@ -66,17 +41,17 @@ def read_series(
                 raise InputError("is named twice, which would shrink the errors; name it once")
             seen.add(path.resolve())
             files[path] = _read_file(path, Choices(column, time, track, layout))
-            _mark_gaps(files[path])
-            intervals[path] = _interval(files[path], dt)
+            _drop_empty_tracks(files[path])
+            intervals[str(path)] = _interval(files[path], dt)
 
-    interval = _common_interval(intervals)
+    interval = common_interval(intervals, "--dt")
     units = {path: file.quantity.units for path, file in files.items() if file.quantity.units}
     for path, other in units.items():
         if other != (first := next(iter(units.items())))[1]:
             raise InputError(f"{path} is in {other} but {first[0]} in {first[1]}; convert one")
     tracks = [values for file in files.values() for values in file.values]
     samples = sum(map(len, tracks))
-    missing = sum(int(np.count_nonzero(np.isnan(values))) for values in tracks)
+    missing = sum(int(np.count_nonzero(~np.isfinite(values))) for values in tracks)
     notes = [
         *_notes(files),
         f"{counted(len(tracks), 'track')}, {counted(samples - missing, 'sample')}"
@@ -84,12 +59,11 @@ def read_series(
         f"dt = {interval}, {interval.source}",
     ]
     name = next(iter(files.values())).quantity.name or "x"
-    return Recording(
-        tracks, interval.value, name, next(iter(units.values()), ""), interval.units, notes
-    )
+    quantity = Quantity(name, name, next(iter(units.values()), "1"))
+    return Recording.of(tracks, (quantity,), interval.value, interval.units, notes)
 
 
-def _read_file(path: Path, choices: Choices) -> Tracks:
+def _read_file(path: Path, choices: Choices) -> FileTracks:
     table: Table
     if path.is_dir():
         return _read_store(path, choices)
@@ -104,7 +78,7 @@ def _read_file(path: Path, choices: Choices) -> Tracks:
     return tracks
 
 
-def _read_store(path: Path, choices: Choices) -> Tracks:
+def _read_store(path: Path, choices: Choices) -> FileTracks:
     from swarm_flows.readers.stores import Store  # so are zarr and xarray
 
     store, name = Store(path), ""
@@ -125,59 +99,28 @@ def _read_store(path: Path, choices: Choices) -> Tracks:
     return from_labelled(array, choices)
 
 
-def _mark_gaps(file: Tracks) -> None:
-    """Make every gap NaN, and drop tracks that are nothing else."""
-    kept = []
-    for values in file.values:
-        finite = np.isfinite(values)
-        if finite.any():
-            kept.append(np.where(finite, values, np.nan) if np.isinf(values).any() else values)
+def _drop_empty_tracks(file: FileTracks) -> None:
+    kept = [values for values in file.values if np.isfinite(values).any()]
     if not kept:
         raise InputError("every value is missing; choose another column with --column")
     if empty := len(file.values) - len(kept):
         file.notes.append(f"left out {counted(empty, 'track')} with no values")
-    if file.grid and file.grid.cuts:
-        file.notes.append(f"cut at {counted(file.grid.cuts, 'long pause')} or stray time stamps")
+    if file.clock and file.clock.cuts:
+        file.notes.append(f"cut at {counted(file.clock.cuts, 'long pause')} or stray time stamps")
     file.values = kept
 
 
-def _interval(file: Tracks, dt: float | None) -> _Interval:
-    clock, grid = file.clock, file.grid
-    if clock and grid and not grid.frames:
-        units = clock.units or ("time" if clock.numeric else "s")
-        found = _Interval(grid.step, units, f"from column {clock}", grid.error)
-        if dt is None:
-            return found
-        if found.agrees(dt):
-            return _Interval(dt, units, f"from --dt, in line with column {clock}")
-        if clock.heading or grid.step != 1:  # else an unnamed column that counts frames
-            raise InputError(
-                f"--dt is {dt:g} but column {clock} advances by {found}; drop --dt, or name the "
-                "column 'frame' if it counts frames"
-            )
-    stride = grid.step if clock and grid and clock.role != "index" else 1.0
-    source = "as nothing tells the time (give --dt)" if dt is None else "from --dt"
-    if stride != 1 and dt is not None:
-        source += f" times the {stride:g} frames between samples"
-    source += f"; gaps from column {clock}" if clock else "; samples are taken as consecutive"
-    return _Interval(stride * (dt or 1), "frames" if dt is None else "time", source)
+def _interval(file: FileTracks, dt: float | None) -> Interval:
+    stamps, clock = file.stamps, file.clock
+    if not (stamps and clock):
+        return interval_of(None, "", "", dt, "--dt")
+    if dt is not None and not stamps.heading and clock.step == 1:  # it only counts frames
+        clock = replace(clock, role="frame")
+    units = stamps.units or ("time" if stamps.numeric else "s")
+    return interval_of(clock, f"column {stamps}", units, dt, "--dt")
 
 
-def _common_interval(intervals: dict[Path, _Interval]) -> _Interval:
-    path = min(intervals, key=lambda p: intervals[p].units == "time")  # one with units, if any
-    best = intervals[path]
-    for other_path, other in intervals.items():
-        if (best.units == "frames") != (other.units == "frames"):
-            raise InputError(f"only one of {path} and {other_path} tells the time; give --dt")
-        same_units = other.units in ("time", best.units)
-        if not (same_units and best.agrees(other.value, other.error)):
-            raise InputError(
-                f"dt is {best} in {path} but {other} in {other_path}; analyse them separately"
-            )
-    return best
-
-
-def _notes(files: dict[Path, Tracks]) -> list[str]:
+def _notes(files: dict[Path, FileTracks]) -> list[str]:
     """Each note once, with the files that it is about."""
     about: dict[str, list[str]] = {}
     for path, file in files.items():

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swarm_core.errors import InputError
+from swarm_core.recordings.clock import Clock, Remedies, find_clock
+from swarm_core.recordings.names import numbers_tracks, rank_of
 from swarm_flows.readers.arrays import as_floats
-from swarm_flows.readers.clock import Grid, Rows, find_grid
 from swarm_flows.readers.table import (
     Column,
     Floats,
@@ -26,6 +27,14 @@ if TYPE_CHECKING:
 
 Layout = Literal["columns", "rows"]
 SHORTEST_ROW = 10  # values, for rows to be taken as tracks unasked
+REMEDIES = Remedies(
+    repeated="name the tracks' column with --track, sort the rows and delete duplicates, "
+    "or give --time none",
+    irregular="resample it, or give --dt with --time FRAME_COLUMN or --time none",
+    unpaired="check --track, or give --track none",
+)
+
+Rows = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -37,17 +46,17 @@ class Choices:
 
 
 @dataclass
-class Tracks:
-    """One file's tracks. `grid` is in the units of `clock`, the time or frame column."""
+class FileTracks:
+    """One file's tracks. `clock` is in the units of `stamps`, the time or frame column."""
 
     values: list[Floats]
     quantity: Column
     notes: list[str] = field(default_factory=list)
-    clock: Column | None = None
-    grid: Grid | None = None
+    stamps: Column | None = None
+    clock: Clock | None = None
 
 
-def from_table(table: Table, choices: Choices) -> Tracks:
+def from_table(table: Table, choices: Choices) -> FileTracks:
     columns = table.columns
     if choices.layout == "rows":
         if choices.column or choices.time or choices.track:
@@ -82,7 +91,7 @@ def from_table(table: Table, choices: Choices) -> Tracks:
     def where(row: int) -> str:
         return table.where(row if order is None else int(order[row]))
 
-    tracks = Tracks([], chosen[0] if len(chosen) == 1 else Column(0))
+    tracks = FileTracks([], chosen[0] if len(chosen) == 1 else Column(0))
     if len(columns) > 1 or chosen[0].heading:
         what = f"column {chosen[0]}" if len(chosen) == 1 else f"a track each in {listing(chosen)}"
         tracks.notes.append(what + (f", tracks by {_names(labels)}" if labels else ""))
@@ -92,15 +101,15 @@ def from_table(table: Table, choices: Choices) -> Tracks:
     if order is not None and (lost := len(data[chosen[0]]) - len(order)):
         tracks.notes.append(f"left out {counted(lost, 'row')} with no time or track")
     if clocks:
-        tracks.clock = clocks[0]
-        tracks.grid = _grid(take(clocks[0]), clocks[0], starts, where, choices)
+        tracks.stamps = clocks[0]
+        tracks.clock = _clock(take(clocks[0]), clocks[0], starts, where, choices)
     for column in chosen:
         values = take(column)
-        tracks.values += tracks.grid.place(values) if tracks.grid else np.split(values, starts)
+        tracks.values += tracks.clock.place(values) if tracks.clock else np.split(values, starts)
     return tracks
 
 
-def from_labelled(variable: "xr.DataArray", choices: Choices) -> Tracks:
+def from_labelled(variable: "xr.DataArray", choices: Choices) -> FileTracks:
     """Time runs along one dimension, and each of the others must number tracks."""
     from swarm_flows.readers.stores import along, units_of
 
@@ -115,7 +124,7 @@ def from_labelled(variable: "xr.DataArray", choices: Choices) -> Tracks:
     options = [*coordinates.columns, *(d for d in dims if d.heading not in variable.coords)]
     clocks = _named(options, choices.time, "--time") or _clocks(options, index_too=False)
     named = _named(dims, choices.track, "--track")
-    rest = [d for d in dims if d.role != "track" and d not in named]
+    rest = [d for d in dims if not numbers_tracks(d.name) and d not in named]
     if not clocks and len(rest) != 1:
         raise InputError(f"which of {_names(dims)} is time? Name it with --time")
     time_dim = variable[(clocks or rest)[0].heading].dims[0]
@@ -129,13 +138,13 @@ def from_labelled(variable: "xr.DataArray", choices: Choices) -> Tracks:
     values = list(as_floats(rows).reshape(prod(rows.shape[:-1]), rows.shape[-1]))
     others = _names([d for d in dims if d.heading != time_dim])
     quantity = Column.headed(0, name, units=units_of(variable))
-    tracks = Tracks(values, quantity, [f"variable {name!r}, tracks by {others}"])
+    tracks = FileTracks(values, quantity, [f"variable {name!r}, tracks by {others}"])
     if clocks and clocks[0] in coordinates.columns and choices.time != "none":
-        clock = tracks.clock = clocks[0]
+        clock = tracks.stamps = clocks[0]
         times = coordinates.read([clock])[clock]
         if not np.isfinite(times).all():
             raise InputError(f"{clock} has missing values; fill them, or give --time none")
-        grid = tracks.grid = _grid(times, clock, np.empty(0, np.intp), coordinates.where, choices)
+        grid = tracks.clock = _clock(times, clock, np.empty(0, np.intp), coordinates.where, choices)
         if len(grid.gaps) or len(grid.starts):
             tracks.values = [piece for row in values for piece in grid.place(row)]
     return tracks
@@ -153,7 +162,7 @@ def _clocks(columns: list[Column], *, index_too: bool) -> list[Column]:
     """The best column to tell the time by, if any. A saved index shows where rows were dropped."""
     counters = ("frame", "index") if index_too else ("frame",)
     found = [c for c in columns if c.role == "time" or (c.numeric and c.role in counters)]
-    return sorted(found, key=lambda c: (not c.numeric, c.rank))[:1]
+    return sorted(found, key=lambda c: (not c.numeric, rank_of(c.name)))[:1]
 
 
 def _quantities(free: list[Column], *, every: bool) -> list[Column]:
@@ -222,11 +231,13 @@ def _group(
     return order, np.flatnonzero(boundary) + 1
 
 
-def _grid(
+def _clock(
     times: Floats, clock: Column, starts: Rows, where: Callable[[int], str], choices: Choices
-) -> Grid:
-    frames = clock.role == "frame" or (clock.role == "index" and choices.time is None)
-    return find_grid(times, starts, where, frames=frames)
+) -> Clock:
+    role = clock.role
+    if role != "frame" and not (role == "index" and choices.time is None):
+        role = "time"
+    return find_clock(times, starts, role, where, REMEDIES)
 
 
 def _if_tracks(rows: list[Floats]) -> list[Floats]:
@@ -244,7 +255,7 @@ def _if_tracks(rows: list[Floats]) -> list[Floats]:
     )
 
 
-def _from_rows(rows: list[Floats]) -> Tracks:
+def _from_rows(rows: list[Floats]) -> FileTracks:
     notes = ["one track a row"]
     firsts = np.array([row[0] for row in rows if len(row)])
     if counts_rows(firsts) and any((row[1:] % 1 > 0).any() for row in rows[:10]):
@@ -252,7 +263,7 @@ def _from_rows(rows: list[Floats]) -> Tracks:
         notes.append("left out the first column, which numbers the rows")
     if len(rows) > 1 and len(rows[0]) > 2 and _is_ramp(rows[0]) and not _is_ramp(rows[1]):
         raise InputError("the first row looks like times, not a track; delete it and give --dt")
-    return Tracks(rows, Column(0), notes)
+    return FileTracks(rows, Column(0), notes)
 
 
 def _is_ramp(values: Floats) -> bool:
