@@ -83,10 +83,10 @@ def _is_code(trace: Trace, value: float, suspects: Array) -> bool:
     for side in sides:
         if side.mean() < halfway and (-np.log(side).mean() - 1) * np.sqrt(len(side)) > 3:
             return False
-    if all(
-        side.mean() - honest.mean() > 4 * RANK_SPREAD * np.sqrt(1 / len(side) + 1 / len(honest))
-        for side in sides
-    ):
+    pooled = np.concatenate(sides)
+    error = RANK_SPREAD * np.sqrt(1 / len(pooled) + 1 / len(honest))
+    from_anywhere = min(side.mean() for side in sides) > halfway
+    if from_anywhere and pooled.mean() - honest.mean() > 4.5 * error:
         return True
     # A few long runs: each leap must speak for itself.
     leaps = [ordered(trace.size(side - value)) for side in neighbours]
@@ -94,7 +94,7 @@ def _is_code(trace: Trace, value: float, suspects: Array) -> bool:
         return True
     # Frames too far apart to show a leap: no bound or dead band explains a value amid the rest.
     amid = others[0] < value < others[-1] and gap < 0.1 * nearby
-    return bool(amid and honest.mean() > 0.35 and min(map(len, sides)) >= 20)
+    return bool(amid and (from_anywhere or honest.mean() > 0.4) and len(pooled) >= 20)
 
 
 def _is_code_among_levels(trace: Trace, value: float, excluded: Array) -> bool:

@@ -9,7 +9,6 @@ from swarm_core.recordings.flat_runs import flat_runs
 from swarm_core.recordings.trace import Trace, frames_in, ordered, quantile
 
 FEWEST_LEVELS = 20  # with fewer, any stretch may be flat by chance
-LOG_RATIO_SPREAD = np.pi / 2  # the standard deviation of ln|a / b| for normal a and b
 
 
 def find_interpolated(trace: Trace) -> Array:
@@ -24,7 +23,8 @@ def find_interpolated(trace: Trace) -> Array:
     values, half = trace.values, (last - first) // 2
     rise, whole = values[first + half] - values[first], values[last] - values[first]
     # A gentle curve has small second differences too, but strays from its chord.
-    curved = (np.abs(rise - whole * half / (last - first)) > 2 * tolerance) & (not trace.period)
+    allowed = np.minimum(2 * tolerance, np.abs(whole) / 3)
+    curved = (np.abs(rise - whole * half / (last - first)) > allowed) & (not trace.period)
     found = beyond_chance(np.where((np.abs(whole) > 2 * tolerance) & ~curved, expected, np.inf))
     return frames_in(first[found] + 1, last[found])
 
@@ -55,19 +55,23 @@ def find_held(trace: Trace) -> Array:
     suspect = ~np.isin(held, atoms) & (leaps | ~np.isin(held, trace.extent[:2]))
     filled = beyond_chance(np.where(suspect, expected, np.inf))
     seen = filled & (entry > 0) & (leaving > 0) & ~leaps
-    if _stood_still(trace, (last - first)[seen], np.log(leaving[seen] / entry[seen])):
+    if _stood_still(trace, (last - first)[seen], entry[seen], leaving[seen]):
         filled &= leaps
     return frames_in((first + ~leaps)[filled], last[filled] + 1)
 
 
-def _stood_still(trace: Trace, repeats: Array, log_ratios: Array) -> bool:
+def _stood_still(trace: Trace, repeats: Array, entry: Array, leaving: Array) -> bool:
     """Whether steps out of the runs are like those into them. A tracker would have to catch up."""
-    if not len(repeats):
+    if len(repeats) < 5:
         return False
     lags = np.unique(np.geomspace(1, repeats.max() + 1, 8).round().astype(int))
     changes = [ordered(trace.size(trace.beside(trace.frames, lag) - trace.sample)) for lag in lags]
     squares = np.maximum.accumulate([(c**2).sum() / max(len(c), 1) for c in changes])
-    catching_up = np.interp(np.log(repeats + 1), np.log(lags), np.log(squares / squares[0])) / 2
-    expected, found = catching_up.mean(), abs(log_ratios.mean())  # a fill may run backwards
-    error = LOG_RATIO_SPREAD / np.sqrt(len(repeats))
+    growth = np.interp(np.log(repeats + 1), np.log(lags), np.sqrt(squares / squares[0]))
+    expected = np.log(growth.mean())
+    steps = np.array([entry, leaving])
+    steps = steps.clip(max=np.quantile(steps, 0.98))
+    means = steps.mean(axis=1)
+    found = abs(np.log(means[1] / means[0]))  # a fill may run backwards
+    error = np.std(steps[1] / means[1] - steps[0] / means[0], ddof=1) / np.sqrt(len(repeats))
     return bool(found < min(expected / 2, 4 * error) and expected - found > 2 * error)

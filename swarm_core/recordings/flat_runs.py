@@ -10,6 +10,9 @@ from swarm_core.recordings.trace import Trace, ordered, quantile
 
 FLANK = 4  # differences on each side of a run, which tell how rough the series is there
 REACH = 64  # frames within which they are sought
+# The density of differences at zero, times their geometric mean: 0.21 if normal, 0.32 if Cauchy.
+DENSITY = 0.35
+LIKELY = 0.17  # a chance at which the series is too smooth for a flat difference to tell anything
 _BLOCK = 128
 
 
@@ -27,9 +30,12 @@ def flat_runs(trace: Trace, order: int, tolerance: float) -> tuple[Array, Array,
     # A vanishing difference may be any within this width; the smallest others reveal a lattice.
     width = max(2 * tolerance, trace.resolution, rough[2])
     typical = quantile(rough, 0.5)
-    if width > typical / 2:
+    usual = DENSITY * width / typical
+    if usual > LIKELY:
         return np.arange(0), np.arange(0), np.zeros(0)
-    shortest = math.ceil(math.log(0.005) / math.log(width / typical / 2))
+    # For speed, runs that are common by chance are passed over unless there are too many of them.
+    too_many = len(sizes) - len(rough) > 2 * usual * len(sizes)
+    shortest = math.ceil(math.log(0.03 if too_many else 0.001) / math.log(usual))
 
     room, count = 0, 50_000
     while count > room:
@@ -39,9 +45,9 @@ def flat_runs(trace: Trace, order: int, tolerance: float) -> tuple[Array, Array,
         count = _scan(trace.values, trace.starts, order, tolerance, shortest, period, runs, flanks)
     (first, last), flanks = runs[:count].T, flanks[:count]
     grain = np.maximum(width, _local_spacing(flanks.reshape(count, 2 * FLANK), tolerance))
-    chance = grain / _roughness(flanks, typical)
+    chance = DENSITY * grain / _roughness(flanks, typical)
     expected = len(trace.values) * np.minimum(chance, 1) ** (last - first + 1 - order)
-    return first, last, np.where(chance < 0.5, expected, np.inf)
+    return first, last, np.where(chance < LIKELY, expected, np.inf)
 
 
 def _roughness(flanks: Array, typical: float) -> Array:
