@@ -15,6 +15,7 @@ from typer import Argument, Option
 
 from swarm_core.errors import InputError, SwarmError
 from swarm_flows.places import logs_folder, store_path
+from swarm_flows.readers.decoding import plain_stem
 
 if TYPE_CHECKING:
     from swarm_flows.progress import Progress
@@ -171,7 +172,8 @@ def estimate(
         raise InputError(f"--column is given {len(column)} times; estimate one column at a time")
     from swarm_flows.readers.series import read_series
 
-    store = store_path(out, files[0].stem + "-estimate")
+    name = plain_stem(files[0])
+    store = store_path(out, name + "-estimate")
     chosen = column[0] if column else None
     recording = read_series(files, column=chosen, dt=dt, time=time, track=track, layout=layout)
     _show(recording.notes)
@@ -185,7 +187,7 @@ def estimate(
         "period": period,
         "missing": missing or None,
     }
-    estimate_into(store, files[0].stem, recording, options)
+    estimate_into(store, name, recording, options)
     _conclude(store, report)
 
 
@@ -210,7 +212,7 @@ def embed(
     from swarm_flows.clusters.profiles import load_profile
 
     settings = MapSettings(components, sigma, alpha, diffusion_time, method, tolerance)
-    profile, store = load_profile(cluster), store_path(out, file.stem + "-map")
+    profile, store = load_profile(cluster), store_path(out, plain_stem(file) + "-map")
     from swarm_flows.embedding import embed_points
 
     with _working() as progress:

@@ -1,6 +1,7 @@
 """Whether every point can be reached from every other, found by flooding the kernel's graph."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from swarm_core.arrays import Array
 from swarm_core.diffusion_map.modes import SMALLEST_GAP, DisconnectedError
@@ -8,6 +9,7 @@ from swarm_core.diffusion_map.points import Cloud, name_rows
 from swarm_core.diffusion_map.tiles import Tiles, multiply
 
 SCOUTS = 128
+MOST_ASKED = 2_000  # points whose nearest neighbour is sought, to word a refusal
 
 
 def flood(
@@ -45,11 +47,28 @@ def flood(
 
 def check_connected(cloud: Cloud, sigma: float) -> None:
     precision = np.float32 if cloud.reach < 1e4 * sigma else np.float64
-    reached, rows = flood(cloud.scaled(sigma, precision), SMALLEST_GAP), cloud.rows
-    if not reached.all():
+    points, rows = cloud.scaled(sigma, precision), cloud.rows
+    reached = flood(points, SMALLEST_GAP)
+    if reached.all():
+        return
+    some = np.arange(0, len(points), 1 + len(points) // MOST_ASKED)
+    alone = _isolated(points, some)
+    if alone.all() or (alone.sum() > 1 and alone.mean() > 0.01):
+        count = f"{alone.sum():,} of " + ("" if len(some) == len(rows) else "a sample of ")
+        found = f"{count}{len(some):,} points ({name_rows(rows[some[alone]])}) are each isolated"
+    else:
         apart = rows[reached if 2 * reached.sum() < len(rows) else ~reached]
-        raise DisconnectedError(
-            f"the graph is disconnected at sigma = {sigma:g}: {len(apart):,} of {len(rows):,} "
-            f"points ({name_rows(apart)}) have no link to the rest; raise sigma, leave it out, "
-            "or map the groups separately"
+        found = (
+            f"{len(apart):,} of {len(rows):,} points ({name_rows(apart)}) have no link to the rest"
         )
+    raise DisconnectedError(
+        f"the graph is disconnected at sigma = {sigma:g}: {found}; raise sigma, leave it out, "
+        "or map the groups separately"
+    )
+
+
+def _isolated(points: Array, asked: Array) -> Array:
+    """Whether each of the points `asked` has no link to any other."""
+    other = KDTree(points).query(points[asked], [2])[0][:, 0]
+    alone: Array = np.exp2(-(other**2)) < SMALLEST_GAP
+    return alone

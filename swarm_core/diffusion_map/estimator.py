@@ -11,7 +11,12 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from swarm_core.arrays import Array
 from swarm_core.diffusion_map.dataset import VARIABLES, with_feature_names
 from swarm_core.diffusion_map.extension import Extension
-from swarm_core.diffusion_map.points import as_floats, canonical_order, check_finite
+from swarm_core.diffusion_map.points import (
+    as_floats,
+    canonical_order,
+    check_finite,
+    check_not_dates,
+)
 from swarm_core.diffusion_map.regression import local_linear, neighbours_needed
 from swarm_core.diffusion_map.settings import MapSettings
 from swarm_core.diffusion_map.solver import solve
@@ -126,6 +131,7 @@ class DiffusionMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         return self
 
     def _validated(self, X: Any, **options: Any) -> Array:
+        check_not_dates(X)
         if np.ma.is_masked(X):
             X = as_floats(X)
         try:

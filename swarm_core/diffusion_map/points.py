@@ -56,7 +56,19 @@ def check_size(shape: tuple[int, ...], settings: MapSettings) -> None:
         )
 
 
+def check_not_dates(points: Any) -> None:
+    """Refuse dates and durations among the `points`, naming a table's column."""
+    if hasattr(points, "columns") and hasattr(points, "iloc"):
+        types = {f"column {name!r}": kind for name, kind in points.dtypes.items()}
+    else:
+        types = {"the array": getattr(points, "dtype", None)}
+    for label, kind in types.items():
+        if getattr(kind, "kind", "") in ("m", "M"):
+            raise InputError(f"{label} holds dates or durations: drop it, or convert it to numbers")
+
+
 def as_floats(points: Any) -> Array:
+    check_not_dates(points)
     values = np.asarray(points)
     if values.dtype.kind not in "biuf":
         raise InputError(f"points must be real numbers, not {values.dtype}")

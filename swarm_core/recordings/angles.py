@@ -19,7 +19,7 @@ def find_period(trace: Trace, name: str) -> float | None:
     width = high - low
     if longest <= (1 - BAND) * width or len(trace.levels[0]) < 8:
         return None
-    ordinary = trace.steps[(trace.steps > 0) & (trace.steps < width / 2)]
+    ordinary = trace.steps[(trace.steps > 0) & (trace.steps < BAND * width)]
     if not len(ordinary) or np.isin([low, high], recurring_values(trace)).all():  # clipped
         return None
     sampled_wraps, sampled_halfway = _bands(trace.steps, width)

@@ -22,6 +22,7 @@ class Remedies:
     repeated: str
     irregular: str
     unpaired: str
+    interleaved: str
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def find_clock(
 
     def refuse(interval: int, problem: str) -> InputError:
         before, after = times[interval : interval + 2]
-        what = "the frame" if frames else "time"
+        what = f"the {role}" if frames else "time"
         return InputError(
             f"{where(interval + 1)}: {what} goes from {before:.15g} to {after:.15g}, {problem}"
         )
@@ -85,6 +86,13 @@ def find_clock(
     if (stray & short).sum() > STRAYS * (single.sum() + short.sum()):
         problem = f"which is irregular for steps of about {step:.4g}; {remedies.irregular}"
         raise refuse(int(odd[stray & short][0]), problem)
+
+    if role == "index" and len(odd):
+        # Rows lost at random leave single steps the commonest. Other tracks' rows do not.
+        commonest, count = np.unique(steps, return_counts=True)
+        if count.max() > 2 * single.sum() + 10:
+            problem = f"like the rows of a table that held other tracks too; {remedies.interleaved}"
+            raise refuse(int(odd[steps == commonest[count.argmax()]][0]), problem)
 
     error = 0.0
     if not frames:
@@ -127,14 +135,20 @@ def _usual_step(intervals: Array) -> float:
 def _may_be_coarsely_rounded(step: float, single: Array, doubles: Array) -> bool:
     """60 frames a second, written to 0.01 s, look like 100 a second with gaps.
 
-    Unlike real gaps, the rarer of the single and double steps then never comes twice running.
+    Unlike real gaps, the rarer of the single and double steps then never comes twice running,
+    and comes round as regularly as a leap year.
     """
     if step > 0.5 or abs(np.log10(step) - np.rint(np.log10(step))) > 1e-3:
         return False
     rarer = doubles if len(doubles) < single.sum() else np.flatnonzero(single)
     share = len(rarer) / len(single)
+    spacings = np.diff(rarer)
+    if len(spacings) >= 20 and share > 0.01:
+        usual = np.median(spacings)
+        if usual > 4 and np.mean(np.abs(spacings - usual) <= 1) > 0.7:
+            return True
     by_chance = share * len(rarer)
-    return bool(share > 0.15 and by_chance > 10 and (np.diff(rarer) == 1).sum() < 0.1 * by_chance)
+    return bool(share > 0.15 and by_chance > 10 and (spacings == 1).sum() < 0.1 * by_chance)
 
 
 def _change_of_rate(intervals: Array, single: Array, starts: Array, step: float) -> int | None:
@@ -159,8 +173,13 @@ def _refine(
     spread = intervals.max(where=single, initial=step) - intervals.min(where=single, initial=step)
     runs = 1 + len(intervals) - single.sum() - len(spans)  # errors cancel within a run
     error = float(max(spread * np.sqrt(runs) / total, 1e-10 * step))
+    return simplest_step(step, error), error
+
+
+def simplest_step(step: float, error: float) -> float:
+    """The value or rate with the fewest digits that is within `error` of `step`."""
     for digits in range(1, 12):
         for simple in (float(f"{step:.{digits}g}"), 1 / float(f"{1 / step:.{digits}g}")):
             if abs(simple - step) <= error:
-                return simple, error
-    return step, error
+                return simple
+    return step

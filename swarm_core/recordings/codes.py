@@ -41,7 +41,9 @@ def find_codes(trace: Trace) -> dict[float, Array]:
     rest = counts[~np.isin(levels, suspects)]
     continuous = rest.sum() ** 2 > MANY_LEVELS * (rest**2).sum() and rest.sum() >= 50
     found: dict[float, Array] = {}
-    for value in sorted(suspects[:MOST_SUSPECTS].tolist(), key=lambda v: -abs(v - np.median(levels))):
+    for value in sorted(
+        suspects[:MOST_SUSPECTS].tolist(), key=lambda v: -abs(v - np.median(levels))
+    ):
         if continuous:
             is_code = _is_code(trace, value, suspects)
         else:
@@ -78,6 +80,12 @@ def _is_code(trace: Trace, value: float, suspects: Array) -> bool:
     if not (sides and len(honest) and len(steps)):
         return False
 
+    leaps = [ordered(trace.size(_without(side, suspects) - value)) for side in neighbours]
+    amid = others[0] < value < others[-1]
+    if amid and _is_a_level(trace, value):  # true visits would hide the code in any average
+        long = [np.count_nonzero(side > quantile(steps, 0.995)) for side in leaps]
+        return all(n >= 8 + 0.05 * len(side) for n, side in zip(long, leaps, strict=True))
+
     # Ranks average a half for a code, and no more than those of the nearest values otherwise.
     halfway = (honest.mean() + 0.5) / 2
     for side in sides:
@@ -89,12 +97,11 @@ def _is_code(trace: Trace, value: float, suspects: Array) -> bool:
     if from_anywhere and pooled.mean() - honest.mean() > 4.5 * error:
         return True
     # A few long runs: each leap must speak for itself.
-    leaps = [ordered(trace.size(side - value)) for side in neighbours]
     if all(quantile(side, 0.5) > 2 * quantile(steps, 0.999) for side in leaps if len(side)):
         return True
     # Frames too far apart to show a leap: no bound or dead band explains a value amid the rest.
-    amid = others[0] < value < others[-1] and gap < 0.1 * nearby
-    return bool(amid and (from_anywhere or honest.mean() > 0.4) and len(pooled) >= 20)
+    crowded = amid and gap < 0.1 * nearby
+    return bool(crowded and (from_anywhere or honest.mean() > 0.4) and len(pooled) >= 20)
 
 
 def _is_code_among_levels(trace: Trace, value: float, excluded: Array) -> bool:
@@ -129,15 +136,20 @@ def _neighbours(trace: Trace, value: float) -> list[Array]:
 def _coded_frames(trace: Trace, value: float, suspects: Array) -> Array:
     """Where the code is also a level of rounded data, visits to that level are kept."""
     frames = np.flatnonzero(trace.values == value)
-    levels, counts = trace.levels
-    adjacent = counts[(np.abs(levels - value) < 1.5 * trace.resolution) & (levels != value)]
     steps = ordered(trace.size(_without(trace.after, suspects) - _without(trace.sample, suspects)))
-    if adjacent.sum() < 0.005 * len(trace.sample) or not len(steps):
+    if not _is_a_level(trace, value) or not len(steps):
         return frames
     first, last = runs_in(frames, trace.starts)
     leap = np.fmax(*(trace.size(trace.beside(*end) - value) for end in ((first, -1), (last, 1))))
-    coded = ~(leap <= quantile(steps, 0.995))
+    coded = ~(leap <= quantile(steps, 0.995)) | (np.mean(steps == 0) ** (last - first) < 1e-3)
     return frames_in(first[coded], last[coded] + 1)
+
+
+def _is_a_level(trace: Trace, value: float) -> bool:
+    """Whether the data is rounded so coarsely that it would often take `value` anyway."""
+    levels, counts = trace.levels
+    adjacent = (np.abs(levels - value) < 1.5 * trace.resolution) & (levels != value)
+    return bool(counts[adjacent].sum() > 0.02 * (len(trace.sample) - counts[levels == value].sum()))
 
 
 def _without(values: Array, excluded: Array) -> Array:

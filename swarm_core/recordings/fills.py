@@ -25,7 +25,12 @@ def find_interpolated(trace: Trace) -> Array:
     # A gentle curve has small second differences too, but strays from its chord.
     allowed = np.minimum(2 * tolerance, np.abs(whole) / 3)
     curved = (np.abs(rise - whole * half / (last - first)) > allowed) & (not trace.period)
-    found = beyond_chance(np.where((np.abs(whole) > 2 * tolerance) & ~curved, expected, np.inf))
+    expected[(np.abs(whole) <= 2 * tolerance) | curved] = np.inf
+    # A smoothing filter may draw the ends of a track straight, so they alone prove nothing.
+    at_end = np.isin(first, trace.starts) | np.isin(last + 1, trace.starts)
+    if not beyond_chance(expected[~at_end]).any():
+        return np.arange(0)
+    found = beyond_chance(expected)
     return frames_in(first[found] + 1, last[found])
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from swarm_core.arrays import Array
 from swarm_core.kernels.jit import inlined, kernel
+from swarm_core.recordings.codes import recurring_values
 from swarm_core.recordings.trace import Trace, ordered, quantile
 
 FLANK = 4  # differences on each side of a run, which tell how rough the series is there
@@ -22,7 +23,8 @@ def flat_runs(trace: Trace, order: int, tolerance: float) -> tuple[Array, Array,
     A run's differences of this `order`, 1 or 2, are all within `tolerance` of zero. Its chance
     comes from how rough the series is on either side of it.
     """
-    change = trace.after - trace.sample
+    atom = _commonest_atom(trace)
+    change = np.where(trace.sample == atom, np.nan, trace.after - trace.sample)
     sizes = ordered(trace.size(change if order == 1 else change - trace.sample + trace.before))
     rough = sizes[sizes > tolerance]
     if len(rough) < 50:
@@ -37,17 +39,27 @@ def flat_runs(trace: Trace, order: int, tolerance: float) -> tuple[Array, Array,
     too_many = len(sizes) - len(rough) > 2 * usual * len(sizes)
     shortest = math.ceil(math.log(0.03 if too_many else 0.001) / math.log(usual))
 
+    search = (order, tolerance, shortest, float(trace.period or 0), atom)
     room, count = 0, 50_000
     while count > room:
         room = count
         runs, flanks = np.empty((room, 2), np.int64), np.empty((room, 2, FLANK))
-        period = float(trace.period or 0)
-        count = _scan(trace.values, trace.starts, order, tolerance, shortest, period, runs, flanks)
+        count = _scan(trace.values, trace.starts, *search, runs, flanks)
     (first, last), flanks = runs[:count].T, flanks[:count]
     grain = np.maximum(width, _local_spacing(flanks.reshape(count, 2 * FLANK), tolerance))
     chance = DENSITY * grain / _roughness(flanks, typical)
+    # On any lattice, a step is as likely to be undone as to be repeated or to vanish.
+    undone = (trace.before == trace.after) & (trace.before != trace.sample)
+    chance = np.maximum(chance, undone.sum() / len(sizes))
     expected = len(trace.values) * np.minimum(chance, 1) ** (last - first + 1 - order)
     return first, last, np.where(chance < LIKELY, expected, np.inf)
+
+
+def _commonest_atom(trace: Trace) -> float:
+    """A value such as a clipped series rests at again and again, or NaN. Its runs are ignored."""
+    atom = np.append(recurring_values(trace), np.nan)[0]
+    arrivals = np.count_nonzero((trace.sample == atom) & (trace.before != atom))
+    return float(atom) if arrivals > 2 else math.nan
 
 
 def _roughness(flanks: Array, typical: float) -> Array:
@@ -90,6 +102,7 @@ def _scan(
     tolerance: float,
     shortest: int,
     period: float,
+    atom: float,
     runs: Array,
     flanks: Array,
 ) -> int:
@@ -106,7 +119,9 @@ def _scan(
                 continue
             # A run that is long enough cannot slip between the frames that are looked at.
             for frame in range(block, block + held, shortest):
-                if frame < done or not _difference(own, frame, order, period) <= tolerance:
+                if frame < done or own[frame] == atom:
+                    continue
+                if not _difference(own, frame, order, period) <= tolerance:
                     continue
                 first, done = frame, frame + 1
                 while first > 0 and _difference(own, first - 1, order, period) <= tolerance:

@@ -1,7 +1,7 @@
 """The tracks and time stamps in a DataArray or a pandas object."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
@@ -10,12 +10,14 @@ import numpy as np
 from swarm_core.arrays import Array
 from swarm_core.errors import InputError
 from swarm_core.recordings.clock import Clock, Remedies, find_clock
+from swarm_core.recordings.counters import joint_clock
 from swarm_core.recordings.names import Role, numbers_tracks, rank_of, role_of, split_units
 
 REMEDIES = Remedies(
     repeated="sort it, and pass a list with one series for each track",
     irregular="resample it, or pass its plain values and dt",
     unpaired="pass longer ones",
+    interleaved="index it by time or frame, or pass its plain values",
 )
 
 
@@ -27,18 +29,20 @@ class Stamps:
     role: Role
     units: str
     times: Array
+    frames: Array | None = None  # beside a time
 
     def clock(self) -> Clock:
         """The regular grid that the stamps lie on."""
         if not np.isfinite(self.times).all():
             raise InputError(f"{self.label} has missing values; drop those rows")
-        return find_clock(
-            self.times,
-            np.empty(0, np.intp),
-            self.role,
-            lambda row: f"{self.label} is not evenly spaced at position {row}",
-            REMEDIES,
-        )
+
+        def where(row: int) -> str:
+            return f"{self.label} is not evenly spaced at position {row}"
+
+        starts = np.empty(0, np.intp)
+        if self.role == "time" and self.frames is not None:
+            return joint_clock(self.times, self.frames, starts, where, REMEDIES)
+        return find_clock(self.times, starts, self.role, where, REMEDIES)
 
 
 def from_pandas(series: Any) -> tuple[Array, Stamps | None, str]:
@@ -57,7 +61,7 @@ def from_pandas(series: Any) -> tuple[Array, Stamps | None, str]:
     values = series.to_numpy()
     if values.dtype == object:  # it may hold pandas' NA
         values = series.to_numpy(na_value=np.nan)
-    stamps = _stamps(label, name, "", np.asarray(index.values))
+    stamps = _stamps(label, name, "", index)
     return values[None], stamps, "" if series.name is None else str(series.name)
 
 
@@ -77,7 +81,11 @@ def from_xarray(array: Any) -> tuple[Array, Stamps | None, str]:
     if name in array.coords:
         units = str(array[name].attrs.get("units", "")).split(" since ")[0]
         label = f"the {name} coordinate"
-        stamps = _stamps(label, str(name), units, np.asarray(array[name].values))
+        stamps = _stamps(label, str(name), units, array[name].variable.to_index())
+    for other, along in array.coords.items():
+        counter = along.dims == (dimension,) and along.dtype.kind in "iuf"
+        if stamps and counter and role_of(str(other)) == "frame":
+            stamps = replace(stamps, frames=along.to_numpy().astype(float))
     title = "" if array.name is None else str(array.name)
     return rows.reshape(prod(rows.shape[:-1]), rows.shape[-1]), stamps, title
 
@@ -106,7 +114,8 @@ def _unnamed(dimension: Any) -> bool:
     return bool(re.fullmatch(r"dim_\d+", str(dimension)))
 
 
-def _stamps(label: str, heading: str, units: str, times: Array) -> Stamps | None:
+def _stamps(label: str, heading: str, units: str, index: Any) -> Stamps | None:
+    times = np.asarray(index.tz_convert(None) if getattr(index, "tz", None) else index)
     if len(times) < 2:
         return None
     if times.dtype.kind in "mM":

@@ -10,13 +10,14 @@ _SUBJECTS = (
     "|bird|ant|bee|fly|larva|worm|mouse|locust"
     "|object|subject|trial|run|session|experiment|recording|video|file"
 )
+_STEP: tuple[Role, str] = ("frame", "step|timestep")
 # Matched against names in lower case, without units or punctuation. Earlier ones are preferred.
 _ROLES: list[tuple[Role, str]] = [
     ("time", "times?"),
     ("time", "t|positiont"),
     ("time", "timestamps?|datetime|elapsed(time)?|seconds|secs?"),
     ("frame", "frames?|(frame|step)(id|idx|index|no|nr|num|number)"),
-    ("frame", "step|timestep"),
+    _STEP,
     ("track", f"id|name|identity|individuals|({_SUBJECTS})(id|idx|index|no|nr|num|number|name)?"),
     ("index", "index|unnamed0"),
 ]
@@ -51,6 +52,12 @@ def role_of(name: str, units: str = "") -> Role | None:
         return None
     role = _ROLES[rank][0]
     return "frame" if role == "time" and units.casefold().startswith("frame") else role
+
+
+def may_be_measured(name: str) -> bool:
+    """Whether this `name` for frames also serves for a measurement, as "step" does for a length."""
+    rank = rank_of(name)
+    return rank is not None and _ROLES[rank] == _STEP
 
 
 def numbers_tracks(dimension: str) -> bool:

@@ -108,7 +108,7 @@ def _gather(series: Any, dt: float | None, time_units: str | None) -> Recording:
                 times = stamps.times * (SECONDS[stamps.units] / SECONDS[time_units])
                 stamps = replace(stamps, times=times, units=time_units)
             if (np.diff(stamps.times) < 0).all():
-                rows, stamps = rows[:, ::-1], replace(stamps, times=stamps.times[::-1])
+                rows, stamps = rows[:, ::-1], replace(stamps, times=stamps.times[::-1], frames=None)
             clock = stamps.clock()
             tracks += [piece for row in rows for piece in clock.place(row)]
             intervals[f"series {k}"] = interval_of(clock, stamps.label, stamps.units, dt, "dt")

@@ -24,7 +24,7 @@ class Trace:
     def beside(self, frames: Array, offset: int | Array) -> Array:
         """The values `offset` frames after `frames`, or NaN beyond the end of the track."""
         track = np.searchsorted(self.starts, frames, "right") if len(self.starts) > 2 else 1
-        other = frames + offset
+        other: Array = frames + offset
         inside = (other >= self.starts[track - 1]) & (other < self.starts[track])
         return np.where(inside, self.values.take(other, mode="clip"), np.nan)
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from statistics import mode
 
 from swarm_core.errors import InputError
-from swarm_flows.readers.table import Column, counted, quoted
+from swarm_flows.readers.decoding import NOT_TEXT, open_text
+from swarm_flows.readers.table import Column, NoValuesError, counted, quoted
 
 WHITESPACE = " "
 MISSING = frozenset(
@@ -72,7 +73,7 @@ def sniff(path: Path) -> Dialect:
     head, comments = _head(path)
     with_numbers = [line for line in head.values() if re.search(r"(?i)\d|nan|inf", line)]
     if not with_numbers:
-        raise InputError("holds no rows of numbers")
+        raise NoValuesError("holds no rows of numbers")
     typical = with_numbers[len(with_numbers) // 2 :]  # titles and headers come before these
     separator = _separator([line[:2000] for line in typical])
     if separator == "," and _is_one_column_with_commas(head):
@@ -124,11 +125,11 @@ def _head(path: Path) -> tuple[dict[int, str], dict[int, str]]:
     lines: dict[int, str] = {}
     comments: dict[int, str] = {}
     size = 0
-    with path.open(encoding="utf-8-sig") as file:
+    with open_text(path) as file:
         for number, line in enumerate(iter(lambda: file.readline(LONGEST_LINE), ""), 1):
             line = line[:WIDEST_TABLE].rstrip("\n")
             if "\0" in line:
-                raise InputError("not UTF-8 text; save it as CSV UTF-8, .npy or Zarr")
+                raise InputError(NOT_TEXT)
             if COMMENT.match(line):
                 if len(lines) < 10:
                     comments[number] = line
@@ -231,7 +232,8 @@ class _Body:
             ):
                 return number
         line = list(rows.values())[-1]
-        raise InputError(f"holds no rows of plain numbers, only such as {quoted(' '.join(line))}")
+        refusal = NoValuesError if len(rows) == 1 else InputError  # a header such as "x1,y1"
+        raise refusal(f"holds no rows of plain numbers, only such as {quoted(' '.join(line))}")
 
 
 def _are_default_headings(cells: list[str], body: _Body) -> bool:

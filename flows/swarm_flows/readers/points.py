@@ -9,8 +9,8 @@ from swarm_core.errors import InputError
 from swarm_flows.readers.arrays import Matrix, NamedArrays, array_table, as_matrix, is_npy, open_npy
 from swarm_flows.readers.table import (
     Column,
+    ColumnSource,
     Floats,
-    Table,
     counts_rows,
     find_column,
     listing,
@@ -33,7 +33,7 @@ def read_points(
     """
     path = Path(path)
     with reading(path), np.errstate(invalid="ignore"):
-        table: Table
+        table: ColumnSource
         if path.is_dir():
             table, columns = _open_store(path, columns, note)
         elif is_npy(path):
@@ -50,7 +50,7 @@ def read_points(
         return points
 
 
-def _features(table: Table, wanted: Sequence[str] | None, note: Note) -> Floats:
+def _features(table: ColumnSource, wanted: Sequence[str] | None, note: Note) -> Floats:
     if wanted:
         chosen = [find_column(table.columns, name, "--column") for name in wanted]
         if text := [c for c in chosen if not c.numeric]:
@@ -78,7 +78,7 @@ def _is_feature(column: Column) -> bool:
 
 def _open_store(
     path: Path, wanted: Sequence[str] | None, note: Note
-) -> tuple[Table, Sequence[str] | None]:
+) -> tuple[ColumnSource, Sequence[str] | None]:
     """The store as a table, and the choice of columns that is still to be made in it."""
     from swarm_flows.readers.stores import Store  # zarr and xarray are slow to import
 

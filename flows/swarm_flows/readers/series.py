@@ -12,7 +12,14 @@ from swarm_core.errors import InputError
 from swarm_core.recordings.interval import Interval, common_interval, interval_of
 from swarm_core.recordings.recording import Recording
 from swarm_flows.readers.arrays import array_table, is_npy, open_npy
-from swarm_flows.readers.table import Table, counted, find_column, listing, reading
+from swarm_flows.readers.table import (
+    ColumnSource,
+    NoValuesError,
+    counted,
+    find_column,
+    listing,
+    reading,
+)
 from swarm_flows.readers.tracks import Choices, FileTracks, Layout, from_labelled, from_table
 
 
@@ -25,7 +32,16 @@ def read_series(
     track: str | None = None,
     layout: Layout | None = None,
 ) -> Recording:
-    """Read one quantity from delimited text, .npy or Zarr. No track spans two files."""
+    """Read one quantity from delimited text, .npy or Zarr. No track spans two files.
+
+    Args:
+        paths: The files. Those that hold no values are left out, with a note.
+        column: The name or index of the quantity, if there is more than one.
+        dt: The time of one frame, if no column tells it.
+        time: The column of times or frames, or "none" to take rows as consecutive.
+        track: The column that tells tracks apart, or "none".
+        layout: "rows" or "columns", if each of those is a track.
+    """
     if dt is not None and not 0 < dt < math.inf:
         raise InputError(f"--dt must be a positive number, not {dt}")
     if layout not in (None, "columns", "rows"):
@@ -35,14 +51,20 @@ def read_series(
     files: dict[Path, FileTracks] = {}
     intervals: dict[str, Interval] = {}
     seen: set[Path] = set()
+    empty: dict[Path, NoValuesError] = {}
     for path in map(Path, paths):
-        with reading(path), np.errstate(invalid="ignore", over="ignore"):
-            if path.resolve() in seen:
-                raise InputError("is named twice, which would shrink the errors; name it once")
-            seen.add(path.resolve())
-            files[path] = _read_file(path, Choices(column, time, track, layout))
-            _drop_empty_tracks(files[path])
-            intervals[str(path)] = _interval(files[path], dt)
+        try:
+            with reading(path), np.errstate(invalid="ignore", over="ignore"):
+                if path.resolve() in seen:
+                    raise InputError("is named twice, which would shrink the errors; name it once")
+                seen.add(path.resolve())
+                file = _read_file(path, Choices(column, time, track, layout))
+                _drop_empty_tracks(file)
+                files[path], intervals[str(path)] = file, _interval(file, dt)
+        except NoValuesError as error:
+            empty[path] = error
+    if not files:
+        raise next(iter(empty.values()))
 
     interval = common_interval(intervals, "--dt")
     units = {path: file.quantity.units for path, file in files.items() if file.quantity.units}
@@ -53,7 +75,10 @@ def read_series(
     samples = sum(map(len, tracks))
     missing = sum(int(np.count_nonzero(~np.isfinite(values))) for values in tracks)
     notes = [
-        *_notes(files),
+        *_notes(
+            {path: file.notes for path, file in files.items()}
+            | {path: ["left out, as it holds no values"] for path in empty}
+        ),
         f"{counted(len(tracks), 'track')}, {counted(samples - missing, 'sample')}"
         + (f", {missing:,} missing" if missing else ""),
         f"dt = {interval}, {interval.source}",
@@ -64,7 +89,7 @@ def read_series(
 
 
 def _read_file(path: Path, choices: Choices) -> FileTracks:
-    table: Table
+    table: ColumnSource
     if path.is_dir():
         return _read_store(path, choices)
     if is_npy(path):
@@ -102,7 +127,7 @@ def _read_store(path: Path, choices: Choices) -> FileTracks:
 def _drop_empty_tracks(file: FileTracks) -> None:
     kept = [values for values in file.values if np.isfinite(values).any()]
     if not kept:
-        raise InputError("every value is missing; choose another column with --column")
+        raise NoValuesError("every value is missing; choose another column with --column")
     if empty := len(file.values) - len(kept):
         file.notes.append(f"left out {counted(empty, 'track')} with no values")
     if file.clock and file.clock.cuts:
@@ -120,11 +145,11 @@ def _interval(file: FileTracks, dt: float | None) -> Interval:
     return interval_of(clock, f"column {stamps}", units, dt, "--dt")
 
 
-def _notes(files: dict[Path, FileTracks]) -> list[str]:
+def _notes(by_file: dict[Path, list[str]]) -> list[str]:
     """Each note once, with the files that it is about."""
     about: dict[str, list[str]] = {}
-    for path, file in files.items():
-        for note in file.notes:
+    for path, notes in by_file.items():
+        for note in notes:
             about.setdefault(note, []).append(path.name)
     return [
         f"{names[0]}{f' and {len(names) - 1} more' if names[1:] else ''}: {note}"

@@ -15,6 +15,10 @@ from swarm_core.recordings.names import Role, role_of, split_units
 Floats = NDArray[np.float64]
 
 
+class NoValuesError(InputError):
+    """A file with nothing measured in it, which can be left out from among others."""
+
+
 @dataclass(frozen=True)
 class Column:
     index: int
@@ -36,7 +40,7 @@ class Column:
         return quoted(self.heading) if self.heading else str(self.index)
 
 
-class Table(Protocol):
+class ColumnSource(Protocol):
     """Columns of equal length, from text or from an array."""
 
     columns: list[Column]
@@ -103,8 +107,6 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text; save it as CSV UTF-8, .npy or Zarr") from None
+        raise type(error)(f"{path}: {error}") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from None

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from swarm_core.errors import InputError
 from swarm_flows.readers import dialect
+from swarm_flows.readers.decoding import open_text
 from swarm_flows.readers.dialect import COMMENT, MISSING, WHITESPACE, filled, split
 from swarm_flows.readers.table import Column, Floats, counted, quoted, sorted_codes
 
@@ -75,7 +76,7 @@ class TextTable:
     def _blocks(self) -> Iterator[tuple[int, bytes, list[int]]]:
         """Runs of whole lines with comments blanked: first line's number, text, comments' rows."""
         line = self.dialect.first_line
-        with self.path.open(encoding="utf-8-sig") as file:
+        with open_text(self.path) as file:
             for _ in range(line - 1):
                 file.readline(dialect.LONGEST_LINE)
             following = file.read(BLOCK)

@@ -3,19 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import prod
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from swarm_core.errors import InputError
 from swarm_core.recordings.clock import Clock, Remedies, find_clock
-from swarm_core.recordings.names import numbers_tracks, rank_of
+from swarm_core.recordings.counters import counts_frames, joint_clock
+from swarm_core.recordings.names import may_be_measured, numbers_tracks, rank_of
 from swarm_flows.readers.arrays import as_floats
 from swarm_flows.readers.table import (
     Column,
+    ColumnSource,
     Floats,
-    Table,
     counted,
     counts_rows,
     find_column,
@@ -32,6 +33,7 @@ REMEDIES = Remedies(
     "or give --time none",
     irregular="resample it, or give --dt with --time FRAME_COLUMN or --time none",
     unpaired="check --track, or give --track none",
+    interleaved="name a time or frame column with --time, or give --time none",
 )
 
 Rows = NDArray[np.intp]
@@ -56,7 +58,7 @@ class FileTracks:
     clock: Clock | None = None
 
 
-def from_table(table: Table, choices: Choices) -> FileTracks:
+def from_table(table: ColumnSource, choices: Choices) -> FileTracks:
     columns = table.columns
     if choices.layout == "rows":
         if choices.column or choices.time or choices.track:
@@ -80,10 +82,17 @@ def from_table(table: Table, choices: Choices) -> FileTracks:
     if not chosen[0].numeric:
         raise InputError(f"column {chosen[0]} holds text; choose numbers with --column")
 
-    data = table.read(chosen + clocks, labels)
+    counters = _counters(free, clocks)
+    data = table.read(chosen + clocks + counters, labels)
     if choices.track is None:  # an 'id' may only number the rows
         labels = [c for c in labels if data[c].max() + 1 < len(data[c])]
-    order, starts = _group(table, data, labels, clocks, chosen)
+    doubtful = choices.time is None and clocks and may_be_measured(clocks[0].name)
+    if doubtful and not counts_frames(data[clocks[0]], _track_codes(data, labels)):
+        if not choices.column:
+            _refuse_to_choose(sorted(chosen + clocks, key=lambda c: c.index), nameless=False)
+        clocks = _clocks([c for c in free if c != clocks[0]], index_too=not labels)
+        data |= table.read(clocks) if clocks else {}
+    order, starts = _group(table, data, labels, clocks + counters, chosen)
 
     def take(column: Column) -> Floats:
         return data.pop(column) if order is None else data.pop(column)[order]
@@ -102,7 +111,8 @@ def from_table(table: Table, choices: Choices) -> FileTracks:
         tracks.notes.append(f"left out {counted(lost, 'row')} with no time or track")
     if clocks:
         tracks.stamps = clocks[0]
-        tracks.clock = _clock(take(clocks[0]), clocks[0], starts, where, choices)
+        frames = take(counters[0]) if counters else None
+        tracks.clock = _clock(take(clocks[0]), frames, clocks[0], starts, where, choices)
     for column in chosen:
         values = take(column)
         tracks.values += tracks.clock.place(values) if tracks.clock else np.split(values, starts)
@@ -144,7 +154,10 @@ def from_labelled(variable: "xr.DataArray", choices: Choices) -> FileTracks:
         times = coordinates.read([clock])[clock]
         if not np.isfinite(times).all():
             raise InputError(f"{clock} has missing values; fill them, or give --time none")
-        grid = tracks.clock = _clock(times, clock, np.empty(0, np.intp), coordinates.where, choices)
+        beside = [c for c in coordinates.columns if variable[c.heading].dims == (time_dim,)]
+        frames = next(iter(coordinates.read(_counters(beside, clocks)).values()), None)
+        starts = np.empty(0, np.intp)
+        grid = tracks.clock = _clock(times, frames, clock, starts, coordinates.where, choices)
         if len(grid.gaps) or len(grid.starts):
             tracks.values = [piece for row in values for piece in grid.place(row)]
     return tracks
@@ -165,6 +178,12 @@ def _clocks(columns: list[Column], *, index_too: bool) -> list[Column]:
     return sorted(found, key=lambda c: (not c.numeric, rank_of(c.name)))[:1]
 
 
+def _counters(columns: list[Column], clocks: list[Column]) -> list[Column]:
+    """The best column of frame numbers to go with a column of times, if any."""
+    timed = bool(clocks) and clocks[0].role == "time"
+    return _clocks([c for c in columns if timed and c.role == "frame"], index_too=False)
+
+
 def _quantities(free: list[Column], *, every: bool) -> list[Column]:
     found = [c for c in free if c.numeric and c.role is None]
     if not found:
@@ -173,6 +192,10 @@ def _quantities(free: list[Column], *, every: bool) -> list[Column]:
     nameless = not any(c.heading for c in free)
     if every or (len(found) == 1 and not (nameless and len(free) > 1)):
         return found
+    _refuse_to_choose(found, nameless=nameless)
+
+
+def _refuse_to_choose(found: list[Column], *, nameless: bool) -> NoReturn:
     hint = ", or give --layout rows or --layout columns if each is a track" * (len(found) > 1)
     others = " (and --time or --track for the others)" * nameless
     raise InputError(
@@ -181,7 +204,7 @@ def _quantities(free: list[Column], *, every: bool) -> list[Column]:
 
 
 def _group(
-    table: Table,
+    table: ColumnSource,
     data: dict[Column, NDArray[Any]],
     labels: list[Column],
     clocks: list[Column],
@@ -189,7 +212,7 @@ def _group(
 ) -> tuple[Rows | None, Rows]:
     """The usable rows by track and time (None if that is all, as they are), and tracks' starts."""
     usable = np.ones(len(data[chosen[0]]), bool)
-    for column in clocks:
+    for column in clocks[:1]:
         usable &= np.isfinite(data[column])
         if not usable.any():
             raise InputError(f"column {column} is empty; give --time none, or name another")
@@ -216,24 +239,38 @@ def _group(
         moves = np.argsort(ordered(key), kind="stable")
         return moves if order is None else order[moves]
 
-    codes = data[labels[0]]
-    for column in labels[1:]:
-        pairs = codes.astype(np.int64) * (data[column].max() + 2) + data[column]
-        codes = np.unique(pairs, return_inverse=True)[1]
+    codes = _track_codes(data, labels)
     if codes.max() < 2**15:
         codes = codes.astype(np.int16)  # sorts by radix
     if (np.diff(ordered(codes)) < 0).any():
         order = reorder(codes)
     boundary = np.diff(ordered(codes)) != 0
     if clocks and ((np.diff(ordered(data[clocks[0]])) < 0) & ~boundary).any():
-        order = reorder(data[clocks[0]])
+        for column in reversed(clocks):  # frames order the rows whose stamps are rounded alike
+            order = reorder(data[column])
         order = reorder(codes)
     return order, np.flatnonzero(boundary) + 1
 
 
+def _track_codes(data: dict[Column, NDArray[Any]], labels: list[Column]) -> NDArray[Any]:
+    """A number for each combination of labels."""
+    codes = data[labels[0]] if labels else np.zeros(len(next(iter(data.values()))), np.int16)
+    for column in labels[1:]:
+        pairs = codes.astype(np.int64) * (data[column].max() + 2) + data[column]
+        codes = np.unique(pairs, return_inverse=True)[1]
+    return codes
+
+
 def _clock(
-    times: Floats, clock: Column, starts: Rows, where: Callable[[int], str], choices: Choices
+    times: Floats,
+    frames: Floats | None,
+    clock: Column,
+    starts: Rows,
+    where: Callable[[int], str],
+    choices: Choices,
 ) -> Clock:
+    if frames is not None:
+        return joint_clock(times, frames, starts, where, REMEDIES)
     role = clock.role
     if role != "frame" and not (role == "index" and choices.time is None):
         role = "time"

@@ -97,8 +97,7 @@ def test_saved_forms_read_alike(read, monkeypatch, form, block):
         ("time,x\n0,\n1,\n2,\n", "every value is missing"),
         ("time,x\n", "holds no rows of numbers"),
         ("", "holds no rows of numbers"),
-        (LONG.encode("utf-16"), "not UTF-8"),
-        ("x (µm)\n1.5\n".encode("latin-1"), "not UTF-8"),
+        (b"PK\x03\x04\x14\x00\x00\x00\x08\x00", "not UTF-8, UTF-16 or Windows text"),
     ],
     ids=lambda value: str(value)[-25:],
 )
