@@ -22,7 +22,7 @@ _ROLES: list[tuple[Role, str]] = [
     ("index", "index|unnamed0"),
 ]
 _ID_SUFFIX = re.compile(r"[\W_](?i:id)$|[a-z]I[Dd]$")  # ant_id or antID, but not centroid
-_BRACKETED_UNITS = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]")
+_BRACKETED_UNITS = re.compile(r"(.*?)\s*[(\[（]([^()\[\]]*)[)\]）]")
 _TIME_SUFFIX = re.compile(r"(t|time|timestamp)[_ /](s|sec|seconds|[mµun]s|min|h|frames?)", re.I)
 # As a column, "ants" or "sample" may well be a measurement.
 _TRACK_DIMENSION = re.compile(
