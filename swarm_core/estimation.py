@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from swarm_core.arguments import check_lags, check_passage, check_range, number, whole_number
+from swarm_core.arguments import check_lags, check_passage, check_range, whole_number
 from swarm_core.arrays import Array
 from swarm_core.errors import InputError
 from swarm_core.grid import Grid, Lattice
 from swarm_core.increments import lag_ladder
 from swarm_core.inference.variables import Axes
 from swarm_core.limits import MOST_BINS
+from swarm_core.recordings.cleaning import clean
+from swarm_core.recordings.objects import as_recording
 from swarm_core.reduction.coarse import reduce_tallies
 from swarm_core.reduction.verdict import Advice, Finding, not_converged
-from swarm_core.series.tallying import tally_blocks
-from swarm_core.series.tracks import Tracks, labelled, time_step
+from swarm_core.series.tallying import Tracks, tally_blocks
 
 LEAST_PAIRS = 100
 FORGOTTEN = 0.3  # the autocorrelation past which longer lags tell little
@@ -38,6 +39,8 @@ def estimate(
     bins: int | None = None,
     range: Sequence[float] | None = None,
     passage: Sequence[Sequence[float]] | None = None,
+    period: float | None = None,
+    missing: Sequence[float] | None = (),
     name: str | None = None,
     units: str | None = None,
     time_units: str | None = None,
@@ -54,17 +57,12 @@ def estimate(
     >>> round(estimate(x, dt=0.5).relaxation_time.item())  # -0.5 / ln 0.9 = 4.7
     5
     """
-    if isinstance(series := labelled(series), xr.DataArray):
-        name, units = name or str(series.name or "q"), units or series.attrs.get("units")
-        if step := time_step(series):
-            if dt is not None and not np.isclose(dt, step[0], rtol=0.01, atol=0):
-                raise InputError(f"dt is {dt:g}, but the time coordinate steps by {step[0]:g}")
-            dt, time_units = step[0], time_units or step[1]
-    time_units = time_units or ("frames" if dt is None else "time")
-    dt = 1.0 if dt is None else number("dt", dt, 1e-30, 1e30)
+    given = as_recording(series, dt, name=name, units=units, time_units=time_units, period=period)
+    cleaned = clean(given, missing)
+    dt, name, units, time_units = given.dt, given.name, given.units, given.time_units
     ranges = None if passage is None else check_passage(passage)
 
-    tracks = Tracks.of(series)
+    tracks = Tracks(cleaned.recording)
     sample = tracks.values[tracks.present]
     if len(sample) <= LEAST_PAIRS:
         raise InputError(f"too short: {len(sample)} values, and more than {LEAST_PAIRS} are needed")
@@ -101,11 +99,7 @@ def estimate(
         memory,
         lambda relaxation: _doubt(length / relaxation, pieces, whole_tracks),
     )
-    if len(tracks.strays):
-        remark = (
-            f"Values far from all the rest were taken for gaps: {len(tracks.strays):,} of them, "
-            f"such as {tracks.values[tracks.strays[0]]:g}."
-        )
+    for remark in cleaned.remarks:
         result["verdict"].values[()] += f"\n{remark}"
     samples = int(tallies["occupancy"].sum())
     return result.assign_attrs(tracks=len(tracks), samples=samples, blocks=len(cuts) - 1)
@@ -119,7 +113,6 @@ def _scan(tracks: Tracks, cuts: Array) -> tuple[list[int], float]:
     lags, memory = [], 1.0
     for lag in lag_ladder(max(longest, 2)):
         start = tracks.present[tracks.present + lag < len(values)]
-        start = start[~np.isin(start + lag, tracks.strays)]
         change = values[start + lag] - values[start]
         change = change[np.isfinite(change)]
         lags.append(lag)

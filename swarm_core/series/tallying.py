@@ -7,10 +7,30 @@ import numpy as np
 from swarm_core.arrays import Array
 from swarm_core.grid import Grid
 from swarm_core.increments import MOMENTS, tally
+from swarm_core.recordings.recording import Recording
+from swarm_core.recordings.trace import Trace
 from swarm_core.sampling.effort import Passage
-from swarm_core.series.tracks import Tracks
 
 CHUNK = 65_536  # samples at a time, to stay in cache
+
+
+class Tracks:
+    """A recording with a gap after each track."""
+
+    def __init__(self, recording: Recording) -> None:
+        self.values = np.insert(recording.values[0], recording.starts[1:], np.nan)
+        self.starts = recording.starts + np.arange(len(recording.starts))
+        self.present = Trace(self.values, self.starts, None).frames
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def blocks(self) -> tuple[Array, bool]:
+        """The cuts between blocks of about equal data, and whether blocks are whole tracks."""
+        even = self.present[np.arange(1, 16) * len(self.present) // 16]
+        nearest = np.round(np.interp(even, self.starts, np.arange(len(self.starts)))).astype(int)
+        whole = np.unique(self.starts[[0, *nearest, -1]])
+        return (whole, True) if len(whole) > 8 else (np.array([0, *even, len(self.values)]), False)
 
 
 def tally_blocks(
@@ -30,7 +50,6 @@ def tally_blocks(
             own = min(chunk, last - start)
             q = tracks.values[start : start + own + lags[-1]]
             bins = grid.locate(q)
-            bins[tracks.strays_in(start, start + len(q)) - start] = -1
             _occupy(bins[:own], late[start : start + own], occupancy[block, :, 0])
             gaps = np.cumsum(bins < 0, dtype=np.int32) if bins.min() < 0 else None
             for k, lag in enumerate(lags):
@@ -64,7 +83,6 @@ def _occupy(bins: Array, late: Array, occupancy: Array) -> None:
 def _passages(tracks: Tracks, cuts: Array, passage: Passage) -> tuple[Array, Array]:
     """Steps under each label and changes of label, over (block, label), outside the gaps."""
     q, present = tracks.values, np.isfinite(tracks.values)
-    present[tracks.strays] = False
     unknown = 2
     visit = np.full(len(q), -1, dtype=np.int8)
     visit[tracks.starts[:-1]] = unknown
