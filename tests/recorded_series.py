@@ -81,6 +81,7 @@ def fraction(rng, shape):
 HONEST = {
     "plain": relaxing,
     "noisy": lambda r, s: relaxing(r, s) + r.uniform(0, 1) * r.normal(size=s),
+    "from the origin": lambda r, s: relaxing(r, s, kicks=r.normal(size=s) * (np.arange(s[1]) > 0)),
     "white": lambda r, s: r.normal(size=s),
     "uniform": lambda r, s: r.random(s),
     "float32": lambda r, s: (relaxing(r, s) + 10 ** r.uniform(0, 4)).astype(np.float32),

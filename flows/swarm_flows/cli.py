@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs, so that help and errors come at once."""
 
 import gc
+import io
 import json
 import shlex
 import signal
@@ -251,6 +252,8 @@ def main() -> None:
     # The libraries make a million lasting objects, which the collector would search again and
     # again while they load, and once more at exit.
     gc.set_threshold(200_000, 20, 100)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # not every locale can write µ or ±
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="swarm-flows")
     except (SwarmError, OSError, MemoryError) as error:

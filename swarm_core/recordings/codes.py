@@ -71,6 +71,9 @@ def _is_code(trace: Trace, value: float, suspects: Array) -> bool:
 
     neighbours = _neighbours(trace, value)
     sides = [side for side in map(ranks, neighbours) if len(side)]
+    repeats = np.sort(np.unique(ordered(np.concatenate(neighbours)), return_counts=True)[1])
+    if repeats[-2:].sum() > 4 + repeats.sum() / 2:
+        return False  # reached from the levels on either side, in a track with its own rounding
     if sum(map(len, sides)) < sum(np.isfinite(side).sum() for side in neighbours) / 3:
         return False  # mostly among other recurring values: the levels of one rounded track
     nearby = quantile(distances, max(0.05, 20 / len(distances)))
@@ -101,7 +104,12 @@ def _is_code(trace: Trace, value: float, suspects: Array) -> bool:
         return True
     # Frames too far apart to show a leap: no bound or dead band explains a value amid the rest.
     crowded = amid and gap < 0.1 * nearby
-    return bool(crowded and (from_anywhere or honest.mean() > 0.4) and len(pooled) >= 20)
+    stays = np.mean(trace.after[trace.sample == value] == value) > 0.75
+    if not crowded or np.isnan(neighbours[0]).all():  # or it is only where every track starts
+        return False
+    return bool(
+        (from_anywhere or stays or honest.mean() > 0.4) and len(pooled) >= (6 if stays else 20)
+    )
 
 
 def _is_code_among_levels(trace: Trace, value: float, excluded: Array) -> bool:

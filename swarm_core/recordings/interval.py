@@ -40,7 +40,7 @@ def interval_of(
         if found.agrees(dt):
             return Interval(dt, units, f"from {option}, in line with {stamps}")
         raise InputError(
-            f"{option} is {dt:g} but {stamps} advances by {found}; drop {option}, or name it "
+            f"{option} is {dt:g} but {stamps} steps by {found}; drop {option}, or name it "
             "'frame' if it counts frames"
         )
     stride = clock.step if clock and clock.role == "frame" else 1.0

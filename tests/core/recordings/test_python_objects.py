@@ -110,7 +110,7 @@ def test_many_short_tracks_are_not_taken_for_columns():
         (X.T, None, "looks like columns"),
         ([pd.Series(X[0], TIME), pd.Series(X[1], 2 * TIME)], None, "0.04 in series 0 but 0.08"),
         ([pd.Series(X[0], TIME), X[1]], None, "only one of"),
-        (pd.Series(X[0], TIME), 1, "dt is 1 but the index advances by 0.04"),
+        (pd.Series(X[0], TIME), 1, "dt is 1 but the index steps by 0.04"),
         (pd.Series(X[0], np.cumsum(X[1] ** 2)), None, "not evenly spaced"),
         (pd.Series(X[0], np.arange(2000) % 1000), None, "repeats or restarts"),
         (pd.Series(X[0], np.cumsum(7 + (X[1] > 1))), None, "other tracks too"),

@@ -97,7 +97,7 @@ def test_rows_without_a_time_are_gaps_and_newest_first_is_reversed(read):
 
 def test_dt_must_agree_with_the_file(read):
     assert read(timed([0, 0.033, 0.067, 0.1]), dt=0.0333).dt == 0.0333
-    with pytest.raises(InputError, match=r"--dt is 1 but column 'time' advances by 0\.5"):
+    with pytest.raises(InputError, match=r"--dt is 1 but column 'time' steps by 0\.5"):
         read(timed([0, 0.5, 1]), dt=1)
     assert read(timed([0, 0.5, 0.7]), dt=1, time="none").dt == 1
     for dt in (0, -1, nan, np.inf):
