@@ -72,7 +72,7 @@ def _is_code(trace: Trace, value: float, suspects: Array) -> bool:
     neighbours = _neighbours(trace, value)
     sides = [side for side in map(ranks, neighbours) if len(side)]
     repeats = np.sort(np.unique(ordered(np.concatenate(neighbours)), return_counts=True)[1])
-    if repeats[-2:].sum() > 4 + repeats.sum() / 2:
+    if repeats[-2:].sum() > 2 + repeats.sum() / 2:
         return False  # reached from the levels on either side, in a track with its own rounding
     if sum(map(len, sides)) < sum(np.isfinite(side).sum() for side in neighbours) / 3:
         return False  # mostly among other recurring values: the levels of one rounded track
