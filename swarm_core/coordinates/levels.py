@@ -20,8 +20,9 @@ def find_levels(sample: Array) -> Array | None:
     values, counts = np.unique(sample[np.isfinite(sample)], return_counts=True)
     if len(values) < 2:
         return None
-    low, high = values[np.searchsorted(counts.cumsum(), counts.sum() * np.array([0.01, 0.99]))]
-    noise = FLOAT_NOISE * (high - low or values[-1] - values[0])
+    outliers = counts.sum() // 100 + 1
+    low, high = values[np.searchsorted(counts.cumsum(), [outliers + 1, counts.sum() - outliers])]
+    noise = FLOAT_NOISE * (high - low if high > low else values[-1] - values[0])
     first = np.flatnonzero(np.diff(values, prepend=-np.inf) > noise)
     last = np.append(first[1:], len(values)) - 1
     # In a large continuous sample, close neighbours chain into runs far wider than any noise.
