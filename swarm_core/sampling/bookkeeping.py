@@ -1,4 +1,4 @@
-"""The loops over walkers that run between bursts of the model."""
+"""The weighted ensemble's loops over walkers, which run between bursts of the model."""
 
 import numpy as np
 
@@ -47,13 +47,11 @@ def follow_labels(
 
 @kernel()
 def move(
-    site: Array, cell_of_site: Array, label: Array, cell: Array, weight: Array, flux: Array
+    reached: Array, labels: int, label: Array, cell: Array, weight: Array, flux: Array
 ) -> None:
-    """Give each walker its new cell, or -1 if it escaped, and add its weight to the flux."""
+    """Give each walker its new cell, or -1 if it was lost, and add its weight to the flux."""
     for i in range(len(cell)):
-        now = cell_of_site[site[i]]
-        if now >= 0:
-            now += label[i]
+        now = reached[i] * labels + label[i] if reached[i] >= 0 else -1
         flux[cell[i], now] += weight[i]
         cell[i] = now
 

@@ -1,20 +1,24 @@
-"""One weighted population that climbs outward, to map the wells, the tails and the ways out."""
+"""One weighted ensemble that climbs outward, to map the wells, the tails and the ways out."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from swarm_core.arrays import Array
-from swarm_core.grid import Grid
+from swarm_core.coordinates.levels import ENTRIES_PER_LEVEL, find_levels
 from swarm_core.models.protocol import State, replicas, take
+from swarm_core.sampling.escape import recede
 from swarm_core.sampling.population import Cells, Population
-from swarm_core.sampling.restriction import Restriction
+from swarm_core.sampling.restriction import NO_WALLS, Restriction
 from swarm_core.sampling.settling import Settled
 
 WALKERS = 2_048
 SITES_PER_SPREAD = 4
-MARGIN = 400  # sites on each side of home; a walker that gets past them has escaped
+MOST_HOME_SITES, LEAST_CIRCLE_SITES = 400, 48
+# On each side of home lie even sites, and then sites that each grow wider than the last.
+EVEN_SITES, WIDENING_SITES, WIDENING = 240, 240, 1.03
+TRIAL_WALKERS, HORIZON = 64, 100  # a walker has gone for good at this many times the even sites
 MOST_ROUNDS = 40
 QUIET_ROUNDS = 4
 DEEPEST = 120.0  # kT; no range is followed further up than this
@@ -22,15 +26,48 @@ DEEPEST = 120.0  # kT; no range is followed further up than this
 
 @dataclass(frozen=True)
 class Terrain:
-    sites: Grid
-    walls: tuple[int, int]  # the first site inside, and the first one past the end
-    ways_out: tuple[bool, bool]
+    """What exploring found, site by site."""
+
+    sites: Cells
+    walls: tuple[float, float]  # the points of no return
     home: tuple[int, int]
     seen: tuple[float, float]  # the least and greatest q of any walker
-    energy: Array  # -ln(probability) of each site, inf where no walker came
+    levels: Array | None
+    widths: Array
+    energy: Array  # -ln(density), as the probability of an even site; inf where no walker came
     absorbing: tuple[float, ...]  # extreme values that q never leaves
+    lost: bool  # whether any walker was
+    overflowed: bool
     intervals: Array
     descent: Array  # (interval, site): the energy that a walker loses in that many steps
+    state: State  # of the last walkers
+
+    @property
+    def ways_out(self) -> tuple[bool, bool]:
+        """Whether there is a point of no return below, and above."""
+        return self.walls[0] != NO_WALLS[0], self.walls[1] != NO_WALLS[1]
+
+
+class _Lookout:
+    """Notes what values the walkers take, and how any are lost."""
+
+    def __init__(self, restriction: Restriction, settled: Settled) -> None:
+        self.restriction = restriction
+        self.low, self.high = math.inf, -math.inf
+        self.values = [] if settled.levels is None else [settled.levels]
+        self.lost = self.overflowed = settled.overflowed
+
+    def __call__(self, state: State, q: Array, cell: Array, _weight: Array) -> None:
+        self.low = min(self.low, float(np.fmin.reduce(q)))
+        self.high = max(self.high, float(np.fmax.reduce(q)))
+        if self.values:
+            self.values.append(np.unique(q))
+        if cell.min() < 0:
+            self.lost = True
+            self.note_overflow(take(state, np.flatnonzero(cell < 0)))
+
+    def note_overflow(self, state: State) -> None:
+        self.overflowed = self.overflowed or bool(self.restriction.overflowed(state).any())
 
 
 def explore(
@@ -40,88 +77,143 @@ def explore(
     depth: float,
     rng: np.random.Generator,
 ) -> Terrain:
-    """Spread over the `asked` range and every site within `depth` of the most probable one."""
-    sites = _sites(settled)
-    home = tuple(int(site) for site in sites.locate(np.array(settled.home)))
-    kept = [*home, *(sites.locate(np.array(asked)) if asked else [])]
-    # Cell k is site k + 1.
-    cells = Cells(sites, tuple(range(1, sites.bins + 2)))
+    """Spread over the `asked` range and every site within `depth` of the most probable one.
+
+    An angle spreads over the whole circle.
+    """
+    sites, pitch = _sites(settled, restriction.quantity.period)
+    site = np.arange(len(sites))
+    home = np.sort(sites.partition.locate(np.array(settled.home)))
+    kept = [*home, *sites.partition.locate(np.array(asked or ()))]
+    kept += [0, site[-1]] if sites.periodic else []
     weight = np.ones(replicas(settled.state))
-    population = Population(restriction, cells, settled.state, weight, WALKERS, None, rng)
+    population = Population(restriction, sites, settled.state, weight, WALKERS, None, rng)
     interval = int(settled.memory / 200) | 1
-    walls, ways_out = [1, sites.bins + 1], [False, False]
-    hull, quiet = np.array(home), 0
+    lookout = _Lookout(restriction, settled)
     moves = np.zeros_like(population.flux)
-    share = np.zeros(sites.bins)
-    site_of_cell = np.arange(1, sites.bins + 1)
-    seen = list(settled.home)
+    hull, known, quiet = home, 0, 0
 
-    def watch(_state: State, q: Array, _cell: Array, _weight: Array) -> None:
-        seen[:] = min(seen[0], float(np.fmin.reduce(q))), max(seen[1], float(np.fmax.reduce(q)))
-
-    for _ in range(MOST_ROUNDS):
+    for round_ in range(MOST_ROUNDS):
         for _ in range(8):
-            held = np.bincount(population.cell, population.weight, sites.bins)
-            reach = [*kept, *site_of_cell[held > held.max() * np.exp(-depth - 1)]]
-            population.wanted = (site_of_cell >= min(reach)) & (site_of_cell <= max(reach))
+            held = np.bincount(population.cell, population.weight, len(sites))
+            reach = [*kept, *site[held > held.max() * np.exp(-depth - 1)]]
+            population.wanted = (site >= min(reach)) & (site <= max(reach))
             population.wanted &= held > np.exp(-DEEPEST)
-            population.run(max(8, round(settled.memory / 16 / interval)), interval, watch)
+            population.run(max(8, round(settled.memory / 16 / interval)), interval, lookout)
         held = population.flux.sum(axis=1)
-        moves[held > 0] += population.flux[held > 0] / held[held > 0, None]
-        for side in (0, 1):
-            if not ways_out[side] and (wall := _point_of_no_return(moves, home, side)):
-                walls[side], ways_out[side] = wall, True
-                beyond = slice(wall, None) if side else slice(None, wall)
-                population.cell_of_site[beyond] = -1
-        visited = site_of_cell[held > 0]
-        growing = visited[0] < hull[0] - 4 or visited[-1] > hull[1] + 4
-        hull = np.array([min(hull[0], visited[0]), max(hull[1], visited[-1])])
-        if growing:
+        visited = site[held > 0]
+        moves[visited] += population.flux[visited] / held[visited, None]
+        if sites.periodic:
+            growing, known = len(visited) > known + 4, max(known, len(visited))
+        else:
+            growing = visited[0] < hull[0] - 4 or visited[-1] > hull[1] + 4
+            hull = np.array([min(hull[0], visited[0]), max(hull[1], visited[-1])])
+            ending = not growing and quiet == QUIET_ROUNDS - 1
+            growing |= _wall_off(population, sites, moves, home, settled.memory, ending, lookout)
+        if growing and round_ < MOST_ROUNDS - QUIET_ROUNDS:
             # A front that is running away would draw all the weight to itself.
             population.reset()
-            share, quiet = held / held.sum(), 0
+            quiet = 0
         else:
             share, quiet = population.reweight(), quiet + 1
         if quiet == QUIET_ROUNDS:
             break
 
+    walls = population.restriction.walls
+    widths = np.diff(sites.edges) if sites.periodic else np.pad(np.diff(sites.edges), 1, "edge")
     with np.errstate(divide="ignore"):
-        energy = -np.log(np.pad(share, 1))
-    energy[: walls[0]] = energy[walls[1] :] = np.inf
+        energy = -np.log(share * pitch / widths)
+    energy[(sites.bounds[1:] <= walls[0]) | (sites.bounds[:-1] >= walls[1])] = np.inf
     intervals = _intervals(settled.memory)
+    values = np.concatenate(lookout.values or [np.empty(0)])
     return Terrain(
-        sites,
-        (walls[0], walls[1]),
-        (ways_out[0], ways_out[1]),
-        (home[0], home[1]),
-        (seen[0], seen[1]),
-        energy,
-        _absorbing(population, settled.memory),
-        intervals,
-        _descent(population, energy, intervals),
+        sites=sites,
+        walls=walls,
+        home=(int(home[0]), int(home[1])),
+        seen=(max(lookout.low, walls[0]), min(lookout.high, walls[1])),
+        levels=find_levels(np.repeat(values, 1 if len(values) > 1e5 else ENTRIES_PER_LEVEL)),
+        widths=widths,
+        energy=energy,
+        absorbing=_absorbing(population, settled.memory),
+        lost=lookout.lost or walls != NO_WALLS,
+        overflowed=lookout.overflowed,
+        intervals=intervals,
+        state=take(population.state, np.arange(len(population.cell))),
+        descent=_descent(population, energy, intervals),
     )
 
 
-def _sites(settled: Settled) -> Grid:
+def _sites(settled: Settled, period: float | None) -> tuple[Cells, float]:
+    """The sites, and the width of the even ones."""
     low, high = settled.home
-    pitch = max(settled.spread / SITES_PER_SPREAD, (high - low) / MARGIN)
-    if lattice := settled.lattice:
-        pitch = max(1, int(pitch / lattice.spacing)) * lattice.spacing
-        low -= (low - lattice.offset) % lattice.spacing + lattice.spacing / 2
-    bins = int((high - low) / pitch) + 1 + 2 * MARGIN
-    return Grid(low - MARGIN * pitch, low + (bins - MARGIN) * pitch, bins)
+    pitch = max(settled.spread / SITES_PER_SPREAD, (high - low) / MOST_HOME_SITES)
+    if period:
+        pitch = float(np.clip(pitch, period / (4 * EVEN_SITES), period / LEAST_CIRCLE_SITES))
+        low = (low + high - period) / 2
+    unit = pitch
+    if settled.levels is not None:
+        # Edges fall midway between evenly spaced levels, so that all sites hold equally many.
+        unit = float(np.median(np.diff(settled.levels)))
+        pitch = max(1, int(pitch / unit)) * unit
+        low -= (low - settled.levels[len(settled.levels) // 2]) % unit + unit / 2
+    if period:
+        edges = np.append(low + pitch * np.arange(max(round(period / pitch), 2)), low + period)
+        return Cells(tuple(edges.tolist()), periodic=True), pitch
+    wider = np.rint(pitch * np.cumsum(WIDENING ** np.arange(WIDENING_SITES)) / unit) * unit
+    even = low + pitch * np.arange(-EVEN_SITES, int((high - low) / pitch) + 2 + EVEN_SITES)
+    edges = np.concatenate([even[0] - wider[::-1], even, even[-1] + wider])
+    return Cells(tuple(edges.tolist())), pitch
 
 
-def _point_of_no_return(moves: Array, home: tuple[int, ...], side: int) -> int | None:
-    """The wall past which 99 walkers in 100 escape before they see home again."""
-    visited = np.flatnonzero(moves.any(axis=1))
-    outside = visited[visited >= home[1]] if side else visited[visited < home[0] - 1][::-1]
-    if not moves[outside, -1].any():
-        return None
-    chain = moves[outside] / moves[outside].sum(axis=1, keepdims=True)
-    escaping = np.linalg.lstsq(np.eye(len(outside)) - chain[:, outside], chain[:, -1])[0]
-    lost = outside[escaping > 0.99]
-    return int(lost[0]) + 2 - side if len(lost) else None
+def _wall_off(
+    population: Population,
+    sites: Cells,
+    moves: Array,
+    home: Array,
+    memory: float,
+    ending: bool,
+    lookout: _Lookout,
+) -> bool:
+    """Put a wall at any point of no return that can now be told. Says whether there was one.
+
+    The outermost walkers are put on trial once they pass the even sites, and before `ending`.
+    """
+    restriction, site = population.restriction, np.arange(len(sites))
+    walls, gone = list(restriction.walls), np.zeros(len(sites), dtype=bool)
+    inner, outer = sites.bounds[[home[0], home[0] - EVEN_SITES]]
+    centre = float(sites.bounds[[home[0], home[1] + 1]].mean())
+    beyond = home[0] - site, site - home[1]
+    open_sides = [side for side in (0, 1) if walls[side] == NO_WALLS[side]]
+    for side in open_sides:
+        out = beyond[side][population.cell]
+        if out.max() > (0 if ending else EVEN_SITES):
+            front = take(
+                population.state, np.resize(np.flatnonzero(out == out.max()), TRIAL_WALKERS)
+            )
+            horizon = HORIZON * max(inner - outer, abs(restriction.value(front)[0] - centre))
+            if last := recede(
+                restriction, front, centre, horizon, math.ceil(memory), population.rng
+            ):
+                gone |= beyond[side] >= out.max()
+                lookout.note_overflow(last)
+
+    doomed = gone | (_escape_chance(moves, gone, np.maximum(*beyond) > 0) > 0.99)
+    for side in open_sides:
+        if len(lost := site[doomed & (beyond[side] > 0)]):
+            walls[side] = float(sites.bounds[lost[0] if side else lost[-1] + 1])
+    population.restriction = replace(restriction, walls=(walls[0], walls[1]))
+    return population.restriction.walls != restriction.walls
+
+
+def _escape_chance(moves: Array, gone: Array, away: Array) -> Array:
+    """From each site that is `away`, the chance of being lost or `gone` before seeing home."""
+    chance = np.zeros(len(moves))
+    rows = np.flatnonzero(moves.any(axis=1) & away & ~gone)
+    chain = moves[rows] / moves[rows].sum(axis=1, keepdims=True)
+    if (leaving := chain[:, np.append(gone, True)].sum(axis=1)).any():
+        # The slight leak gives a site that was never seen to be left a chance of nothing.
+        chance[rows] = np.linalg.solve((1 + 1e-9) * np.eye(len(rows)) - chain[:, rows], leaving)
+    return chance
 
 
 def _absorbing(population: Population, memory: float) -> tuple[float, ...]:
@@ -143,12 +235,16 @@ def _intervals(memory: float) -> Array:
     return np.unique((np.sqrt(2) ** np.arange(2 * np.log2(longest) + 1)).astype(int) | 1)
 
 
-def _descent(population: Population, energy: Array, intervals: Array) -> Array:
+def filled_in(energy: Array) -> Array:
+    """The energy, interpolated over the sites where no walker came."""
     known = np.flatnonzero(np.isfinite(energy))
-    filled = np.interp(np.arange(len(energy)), known, energy[known])
-    start = population.cell + 1
+    return np.asarray(np.interp(np.arange(len(energy)), known, energy[known]))
+
+
+def _descent(population: Population, energy: Array, intervals: Array) -> Array:
+    filled, start = filled_in(energy), population.cell
     _, q = population.restriction.trace(population.state, intervals, population.rng)
-    lost = filled[start] - filled[population.sites.locate(q)]
+    lost = filled[start] - filled[population.partition.locate(q)]
     count = np.bincount(start, minlength=len(energy))
     seen = np.flatnonzero(count >= 4)
     every_site = np.arange(len(energy))

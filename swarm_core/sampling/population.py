@@ -1,14 +1,15 @@
-"""A weighted population of walkers that resampling keeps spread along q."""
+"""A weighted ensemble: a population of walkers that resampling keeps spread along q."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from swarm_core.arrays import Array
+from swarm_core.coordinates.partition import Partition
 from swarm_core.dynamics.markov import quasi_stationary
 from swarm_core.errors import SwarmError
-from swarm_core.grid import Grid
 from swarm_core.models.protocol import State, take
 from swarm_core.sampling import bookkeeping
 from swarm_core.sampling.effort import Passage
@@ -19,23 +20,23 @@ Watcher = Callable[[State, Array, Array, Array], None]
 
 @dataclass(frozen=True)
 class Cells:
-    """Runs of neighbouring sites. A walker outside the first and last cut has escaped."""
+    """The stretches of q within which walkers are resampled, as plain data."""
 
-    sites: Grid
-    cuts: tuple[int, ...]
+    edges: tuple[float, ...]
+    periodic: bool = False
 
     def __len__(self) -> int:
-        return len(self.cuts) - 1
+        return self.partition.size
 
-    @property
-    def walls(self) -> tuple[float, float]:
-        edges = self.sites.edges
-        return float(edges[self.cuts[0] - 1]), float(edges[self.cuts[-1] - 1])
+    @cached_property
+    def partition(self) -> Partition:
+        """Off the circle, its two open-ended cells reach out to the walls."""
+        return Partition.along(np.array(self.edges), self.periodic)
 
-    def of_site(self) -> Array:
-        """The cell of each site, or -1. The last entry, an overflow site, serves NaN too."""
-        cell = np.searchsorted(self.cuts, np.arange(self.sites.bins + 2), side="right") - 1
-        return np.where(cell < len(self), cell, -1).astype(np.int32)
+    @cached_property
+    def bounds(self) -> Array:
+        """Cell k lies between entries k and k + 1."""
+        return np.array(self.edges if self.periodic else (-np.inf, *self.edges, np.inf))
 
 
 class Population:
@@ -51,26 +52,21 @@ class Population:
         passage: Passage | None,
         rng: np.random.Generator,
     ) -> None:
-        self.restriction, self.sites, self.walkers, self.rng = (
-            restriction,
-            cells.sites,
-            walkers,
-            rng,
-        )
+        self.restriction, self.partition = restriction, cells.partition
+        self.walkers, self.rng = walkers, rng
         self.ranges = None if passage is None else np.array(passage, dtype=float)
-        labels = 1 if passage is None else 2
-        self.cell_of_site = cells.of_site() * np.int32(labels)
-        self.cell_of_site[self.cell_of_site < 0] = -1
-        self.wanted = np.ones(len(cells) * labels, dtype=bool)
+        self.labels = 1 if passage is None else 2
+        self.wanted = np.ones(len(cells) * self.labels, dtype=bool)
         self.model_steps = 0
         self.reset()
 
         q = restriction.value(state)
         self.state, self.weight = state, weight
-        self.cell = self.cell_of_site[self.sites.locate(q)]
+        self.cell = self.partition.locate(q)
         if self.ranges is not None:
             distance = np.abs(q[:, None] - q[:, None].clip(*self.ranges.T))
-            self.cell += (self.cell >= 0) & (distance[:, 1] < distance[:, 0])
+            nearer = distance[:, 1] < distance[:, 0]
+            self.cell = np.where(self.cell < 0, -1, 2 * self.cell + nearer).astype(np.int32)
         self._resample()
 
     def reset(self) -> None:
@@ -88,11 +84,12 @@ class Population:
             if self.ranges is None:
                 label = np.zeros(len(self.cell), np.int32)
             else:
+                path, ranges = self._across_the_cut(trace, self.ranges)
                 label = bookkeeping.follow_labels(
-                    trace, self.ranges, self.cell, self.weight, self.dwell, self.arrivals
+                    path, ranges, self.cell, self.weight, self.dwell, self.arrivals
                 )
-            site = self.sites.locate(trace[-1])
-            bookkeeping.move(site, self.cell_of_site, label, self.cell, self.weight, self.flux)
+            reached = self.partition.locate(trace[-1])
+            bookkeeping.move(reached, self.labels, label, self.cell, self.weight, self.flux)
             if watch:
                 watch(self.state, trace[-1], self.cell, self.weight)
             self._resample()
@@ -102,7 +99,9 @@ class Population:
 
         Returns those shares. The fluxes are kept at half weight, to steady the next solve.
         """
-        share, held = quasi_stationary(self.flux), self.flux.sum(axis=1)
+        held = self.flux.sum(axis=1)
+        share, used = np.zeros(len(held)), np.flatnonzero(held)
+        share[used] = quasi_stationary(self.flux[np.ix_(used, np.append(used, -1))])
         solved = np.flatnonzero((share > 0) & (held > 0))
         if len(solved) and np.isfinite(share).all():
             change = np.log(share[solved] / held[solved] * held.sum()).clip(-60, 60)
@@ -112,6 +111,15 @@ class Population:
             self.flux *= 0.5 * factor[:, None] / self.weight.sum()
             self.weight /= self.weight.sum()
         return share
+
+    def _across_the_cut(self, trace: Array, ranges: Array) -> tuple[Array, Array]:
+        """Move an angle's cut to the start of the first range, so that it splits neither."""
+        origin, period = self.restriction.origin, self.restriction.quantity.period
+        if origin is None or period is None:
+            return trace, ranges
+        ranges = np.nan_to_num(ranges, neginf=origin, posinf=origin + period)
+        cut = ranges[0, 0]
+        return (trace - cut) % period, (ranges[:, :1] - cut) % period + ranges - ranges[:, :1]
 
     def _resample(self) -> None:
         parent, self.cell, self.weight = bookkeeping.resample(

@@ -1,18 +1,22 @@
 """Plain runs from the model's own start, to learn the scales of q and whether it settles."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
 from swarm_core.arrays import Array
+from swarm_core.coordinates.levels import find_levels
 from swarm_core.errors import InputError
-from swarm_core.grid import Lattice
 from swarm_core.models.protocol import State, replicas, take
+from swarm_core.sampling.angles import about_their_centre
+from swarm_core.sampling.escape import Findings, overflow_remark, time_escape
 from swarm_core.sampling.restriction import Restriction
+from swarm_core.sampling.transients import LEAST_DEPARTURES, Transient, follow_strays
 
-REPLICAS = 256
+REPLICAS, LEAST_SURVIVORS = 256, 32
 FRAMES = 64
+LAGS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)  # in frames
 MOST_ABSORBING = 4
 CREEPING = 1.9  # about 1.2 with no slow mode, and 5 standard errors above that
 SHORTEST, LONGEST = 1_024, 131_072
@@ -22,13 +26,17 @@ LEVEL, DIFFUSING, RUNNING = 1.1, 2.0, 8.0
 
 @dataclass(frozen=True)
 class Settled:
+    """An angle's values are those within half a period of where most runs are."""
+
     state: State
     home: tuple[float, float]  # where plain runs stay
-    spread: float  # the standard deviation within a well
+    spread: float  # the standard deviation within a well, or over wells that mix quickly
     memory: float  # steps for which q remembers where in its well it was
     burn_in: int
-    lattice: Lattice | None
+    levels: Array | None  # those seen so far, if q is discrete
     creep: float  # q has a mode slower than this many steps; 0 if none was seen
+    transient: Transient | None
+    overflowed: bool
 
 
 @dataclass(frozen=True)
@@ -39,13 +47,11 @@ class Absorbed:
 
 
 @dataclass(frozen=True)
-class Unsettled:
-    """q runs away, after `escape_steps` on average, or (None) is still spreading."""
+class Unsettled(Findings):
+    """q is lost before it settles or, with no `escape_steps`, is still spreading after `steps`."""
 
     extent: tuple[float, float]
     steps: int
-    escape_steps: float | None = None
-    escape_steps_stderr: float = 0.0
 
 
 def settle(
@@ -53,52 +59,94 @@ def settle(
 ) -> Settled | Unsettled | Absorbed:
     """Double the length of the runs until their displacement stops growing with the lag."""
     state = restriction.model.initial(REPLICAS, rng)
-    times, frames = [np.zeros(1, dtype=int)], [restriction.value(state)[None]]
-    variogram: dict[int, float] = {}
+    time, history = np.zeros(1, dtype=int), restriction.value(state)[None].copy()
+    moved: dict[int, Array] = {}  # each replica's mean distance after so many steps
     stride = 1
     while True:
         at = stride * np.arange(1, FRAMES + 1)
         state, q = restriction.trace(state, at, rng)
-        times.append(times[-1][-1] + at)
-        frames.append(q)
-        moved = {lag: _mean_displacement(q, lag) for lag in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)}
+        q[:, np.isnan(history[-1]) & (time[-1] > 0)] = np.nan
+        time, history = np.append(time, time[-1] + at), np.vstack([history, q])
+        alive = np.isfinite(q[-1])
+        if alive.sum() < LEAST_SURVIVORS:
+            return _escape(restriction, state, int(time[-1]), history, False, rng)
+        for lag in LAGS:
+            moved[lag * stride] = np.abs(restriction.displacement(q[:-lag], q[lag:])).mean(axis=0)
         # Medians, so that a few replicas that escape or change wells do not set the scale.
-        variogram |= {lag * stride: float(np.median(by)) ** 2 for lag, by in moved.items()}
-        near, far = variogram[8 * stride], variogram[32 * stride]
-        level = 0 < far <= LEVEL * near and np.isfinite(far)
-        if (level and at[-1] >= SHORTEST) or at[-1] >= longest:
+        near, far = (float(np.median(moved[lag * stride][alive])) ** 2 for lag in (8, 32))
+        if far == 0 and at[-1] >= 4 * SHORTEST and (stopped := _never_left(history)):
+            return Absorbed(stopped)
+        if (0 < far <= LEVEL * near and at[-1] >= SHORTEST) or at[-1] >= longest:
             break
         stride *= 2
 
-    time, history = np.concatenate(times), np.concatenate(frames)
     if far == 0:
-        stopped = np.unique(q[0, (moved[1] == 0) & (history[0] != q[0])])
-        if 0 < len(stopped) <= MOST_ABSORBING:
-            return Absorbed(tuple(stopped.tolist()))
         raise InputError(f"{restriction.name} hardly changes in {time[-1]:,} steps of the model")
-    if not far < RUNNING * near:
-        return _escape(time, history)
+    history = about_their_centre(restriction, history)
+    if far >= RUNNING * near and not restriction.quantity.period:
+        return _escape(restriction, state, int(time[-1]), history, True, rng)
     if far > DIFFUSING * near:
-        return Unsettled(_bulk(q), int(time[-1]))
+        return Unsettled(_bulk(history[-FRAMES:]), int(time[-1]))
+    return _settled(restriction, state, time, history, moved, rng)
 
-    calm = moved[32] <= 5 * np.sqrt(far)
-    low, high = _bulk(q[:, calm])
-    at_home = (history >= low) & (history <= high)
+
+def _settled(
+    restriction: Restriction,
+    state: State,
+    time: Array,
+    history: Array,
+    moved: dict[int, Array],
+    rng: np.random.Generator,
+) -> Settled:
+    overflowed = bool(restriction.overflowed(state).any())
+    recent, alive = history[-FRAMES:], np.isfinite(history[-1])
+    reach = moved[max(moved)]
+    # Where runs divide between a narrow state and a far wider one, the narrow one sets the scales.
+    narrow, usual = np.quantile(reach[alive & (reach > 0)], [0.1, 0.5])
+    typical = (reach > 0) & (reach <= 5 * narrow) if 10 * narrow < usual else alive
+    variogram = {lag: float(np.median(by[typical])) ** 2 for lag, by in moved.items()}
+    plateau = variogram[max(moved)]
+    memory = _memory(variogram, plateau)
+    calm = reach <= 5 * np.sqrt(plateau)
+    home = _bulk(recent[:, calm])
+
+    strays = alive & (_within(recent, home).mean(axis=0) < 0.1)
+    transient = None
+    if strays.sum() >= LEAST_DEPARTURES and not restriction.quantity.period:
+        stride = int(time[-1] - time[-2])
+        transient = follow_strays(restriction, state, recent, strays, home, stride, rng)
+
+    at_home = _within(history, home)
     arrived = at_home.mean(axis=1) >= 0.8 * at_home[-FRAMES:].mean()
-    memory = _memory(variogram, far)
     state = take(state, np.flatnonzero(at_home[-1]))
     # Step by step, since a walk of ±1 shows only every other value at even times.
     state, steps = restriction.trace(state, np.arange(1, FRAMES + 1), rng)
-    values = np.concatenate([q[:, calm].ravel(), steps[np.isfinite(steps)]])
+    values = np.vstack([recent[:, at_home[-1]], steps])
+    # A continuous q that seldom moves repeats its values too, but only within one replica.
+    levels = find_levels(values[1:][np.diff(values, axis=0) != 0])
     return Settled(
         state=state,
-        home=(low, high),
-        spread=float(np.sqrt(np.pi * far) / 2),
+        home=home,
+        spread=float(np.sqrt(np.pi * plateau) / 2),
         memory=memory,
         burn_in=int(max(2 * time[arrived.argmax()], 4 * memory, 100)),
-        lattice=Lattice.of(values),
+        levels=levels,
         creep=_creep(restriction, take(state, np.arange(replicas(state))), memory, rng),
+        transient=transient,
+        overflowed=overflowed,
     )
+
+
+def _never_left(history: Array) -> tuple[float, ...]:
+    """The few values at which runs have come to rest, if no run has ever moved on from them."""
+    resting = (history[-FRAMES:] == history[-1]).all(axis=0) & (history[0] != history[-1])
+    values = np.unique(history[-1, resting])
+    departed = history[1:-1][np.abs(np.diff(history[1:], axis=0)) > 0]
+    return tuple(np.setdiff1d(values, departed).tolist()) if len(values) <= MOST_ABSORBING else ()
+
+
+def _within(q: Array, span: tuple[float, float]) -> Array:
+    return (q >= span[0]) & (q <= span[1])
 
 
 def _creep(
@@ -113,18 +161,15 @@ def _creep(
         return 0.0
     stride = math.ceil(steps / FRAMES)
     _, q = restriction.trace(state, stride * np.arange(1, FRAMES + 1), rng)
+    if period := restriction.quantity.period:
+        q = np.exp(2j * np.pi * q / period)
 
     def scatter(frames: int) -> float:
         changes = np.diff(q.reshape(-1, frames, q.shape[1]).mean(axis=1), axis=0)
-        squares = np.sort(changes[np.isfinite(changes)] ** 2)
+        squares = np.sort(np.abs(changes[np.isfinite(changes)]) ** 2)
         return float(frames * squares[: int(0.98 * len(squares))].sum() / max(len(squares), 1))
 
     return float(2 * stride) if scatter(FRAMES // 2) > CREEPING * scatter(FRAMES // 8) else 0.0
-
-
-def _mean_displacement(q: Array, lag: int) -> Array:
-    moved = np.abs(q[lag:] - q[:-lag]).mean(axis=0)
-    return np.where(np.isnan(moved), np.inf, moved)
 
 
 def _bulk(q: Array) -> tuple[float, float]:
@@ -141,17 +186,30 @@ def _memory(variogram: dict[int, float], plateau: float) -> float:
     return max(float(crossing / np.log(4)), 1.0)
 
 
-def _escape(time: Array, history: Array) -> Unsettled:
-    """Time the first passage beyond the distance from which replicas still come halfway back."""
-    start = float(np.nanmedian(history[:FRAMES]))
-    distance = np.nan_to_num(np.abs(history - start), nan=np.inf)
-    nearest_later = np.minimum.accumulate(distance[::-1])[::-1]
-    returned = np.where((nearest_later < distance / 2) & np.isfinite(distance), distance, 0.0)
-    reach = float(max(np.quantile(returned.max(axis=0), 0.99), np.quantile(distance[1], 0.99)))
-    beyond = distance > reach
-    escaped = beyond.any(axis=0)
-    lifetime = np.where(escaped, time[beyond.argmax(axis=0)], time[-1])
-    mean = float(lifetime.sum() / escaped.sum())
-    stderr = float(np.std(lifetime - mean * escaped, ddof=1) * np.sqrt(REPLICAS) / escaped.sum())
-    inside = history[~beyond]
-    return Unsettled((float(inside.min()), float(inside.max())), int(time[-1]), mean, stderr)
+def _escape(
+    restriction: Restriction,
+    state: State,
+    steps: int,
+    history: Array,
+    running: bool,
+    rng: np.random.Generator,
+) -> Unsettled:
+    """Time the escape. A runaway is lost a little beyond where replicas still come halfway back."""
+    if np.isnan(history).all():
+        raise InputError(f"{restriction.name} is lost from the start: it is NaN or cannot change")
+    overflowed = bool(restriction.overflowed(state).any())
+    if running or overflowed:
+        early = history[: 2 if overflowed else FRAMES]
+        start = float(np.nanmedian(early))
+        distance = np.nan_to_num(np.abs(history - start), nan=np.inf, posinf=np.inf)
+        nearest_later = np.minimum.accumulate(distance[::-1])[::-1]
+        returned = np.where((nearest_later < distance / 2) & np.isfinite(distance), distance, 0.0)
+        first = np.nanquantile(np.abs(history[:2] - start), 0.99)
+        reach = 1.25 * float(max(np.quantile(returned.max(axis=0), 0.99), first))
+        restriction = replace(restriction, walls=(start - reach, start + reach))
+    inside = np.append(history[~restriction.lost(history)], restriction.absorbing)
+    extent = float(inside.min()), float(inside.max())
+    found = time_escape(restriction, sum(extent) / 2, 4 * steps, rng)
+    if overflowed:
+        found = replace(found, remarks=(*found.remarks, overflow_remark(restriction.name)))
+    return Unsettled(extent, steps, **asdict(found))
