@@ -91,6 +91,7 @@ def explore(
     interval = int(settled.memory / 200) | 1
     lookout = _Lookout(restriction, settled)
     moves = np.zeros_like(population.flux)
+    transient = settled.transient.span if settled.transient else None
     hull, known, quiet = home, 0, 0
 
     for round_ in range(MOST_ROUNDS):
@@ -115,7 +116,7 @@ def explore(
             population.reset()
             quiet = 0
         else:
-            share, quiet = population.reweight(), quiet + 1
+            share, quiet = population.reweight(transient), quiet + 1
         if quiet == QUIET_ROUNDS:
             break
 

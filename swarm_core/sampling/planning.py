@@ -36,7 +36,7 @@ class Plan(Findings):
     spread: float  # the standard deviation within the narrowest well that matters
     memory: float  # for how long q remembers where in its well it was
     creep: float  # q has a mode slower than this; 0 if none was seen
-    transient: tuple[float, float] | None  # holds a long-lived state of no measurable weight
+    transient: tuple[float, float] | None  # open-ended; the stationary weight here is unknown
     absorbing: tuple[float, ...]
     walls: tuple[float, float]  # the points of no return, or NO_WALLS
     cells: Cells
@@ -61,10 +61,11 @@ def make_plan(restriction: Restriction, settled: Settled, terrain: Terrain, effo
     steps = effort.steps or max(round(7 * settled.memory), 2_000)
     walkers = effort.walkers or int(np.clip(2 * STEPS_PER_POPULATION / steps, 1_024, 4_096))
     period, sites = restriction.quantity.period, terrain.sites
-    transient = settled.transient.span if settled.transient else None
+    transient = settled.transient
+    lingering = (transient.furthest,) if transient else ()
     spread = _spread(terrain)
 
-    first, last = (0, len(sites) - 1) if period else _cover(terrain, effort, transient)
+    first, last = (0, len(sites) - 1) if period else _cover(terrain, effort, lingering)
     if not (period or effort.range or transient):
         first, last = _trimmed(terrain, first, last, WIDEST * max(spread, settled.spread))
     labels = 1 if effort.passage is None else 2
@@ -88,7 +89,7 @@ def make_plan(restriction: Restriction, settled: Settled, terrain: Terrain, effo
         origin = origin_of(terrain.seen, period)
         extent, inner = (origin, origin + period), (first, last)
     else:
-        seen = *terrain.seen, *(transient or ())
+        seen = *terrain.seen, *lingering
         low, high = sites.bounds[[first, last + 1]].clip(min(seen), max(seen)).tolist()
         extent = low, high
     cells = _cells(terrain, first, last)
@@ -103,7 +104,7 @@ def make_plan(restriction: Restriction, settled: Settled, terrain: Terrain, effo
         spread=spread,
         memory=settled.memory,
         creep=0.0 if any(terrain.ways_out) else settled.creep,
-        transient=transient,
+        transient=transient.span if transient else None,
         absorbing=restriction.absorbing,
         walls=terrain.walls,
         cells=cells,
@@ -139,13 +140,13 @@ def _levels(
 
 
 def _cover(
-    terrain: Terrain, effort: Effort, transient: tuple[float, float] | None
+    terrain: Terrain, effort: Effort, lingering: tuple[float, ...]
 ) -> tuple[int, int]:
     """The first and last site that the populations must keep filled."""
     locate, bounds = terrain.sites.partition.locate, terrain.sites.bounds
     height = terrain.energy - terrain.energy.min()
     depth = min(effort.depth, WELL_DEPTH) if effort.range else effort.depth
-    needed = [*terrain.home, *np.flatnonzero(height <= depth), *locate(np.array(transient or ()))]
+    needed = [*terrain.home, *np.flatnonzero(height <= depth), *locate(np.array(lingering))]
     if effort.range:
         visited = np.flatnonzero(height < DEEPEST)
         needed += [*locate(np.array(effort.range)).clip(visited[0] - 16, visited[-1] + 16)]

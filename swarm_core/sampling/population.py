@@ -52,7 +52,7 @@ class Population:
         passage: Passage | None,
         rng: np.random.Generator,
     ) -> None:
-        self.restriction, self.partition = restriction, cells.partition
+        self.restriction, self.partition, self.bounds = restriction, cells.partition, cells.bounds
         self.walkers, self.rng = walkers, rng
         self.ranges = None if passage is None else np.array(passage, dtype=float)
         self.labels = 1 if passage is None else 2
@@ -94,19 +94,28 @@ class Population:
                 watch(self.state, trace[-1], self.cell, self.weight)
             self._resample()
 
-    def reweight(self) -> Array:
+    def reweight(self, transient: tuple[float, float] | None) -> Array:
         """Give each cell the share that the fluxes imply, which may take ages to flow there.
 
         Returns those shares. The fluxes are kept at half weight, to steady the next solve.
+        Cells in a `transient` span only follow their neighbours: q does not show how near a walker
+        there is to leaving, so solving again and again would feed on its own errors.
         """
         held = self.flux.sum(axis=1)
-        share, used = np.zeros(len(held)), np.flatnonzero(held)
-        share[used] = quasi_stationary(self.flux[np.ix_(used, np.append(used, -1))])
+        aside = np.zeros(len(held), dtype=bool)
+        if transient:
+            inside = (self.bounds[:-1] < transient[1]) & (self.bounds[1:] > transient[0])
+            aside = np.repeat(inside, self.labels)
+        share, used = np.zeros(len(held)), np.flatnonzero((held > 0) & ~aside)
+        flux = self.flux[np.ix_(used, np.append(used, -1))]
+        flux[np.diag_indices(len(used))] += self.flux[used, :-1] @ aside
+        share[used] = quasi_stationary(flux) if len(used) else 0
         solved = np.flatnonzero((share > 0) & (held > 0))
         if len(solved) and np.isfinite(share).all():
             change = np.log(share[solved] / held[solved] * held.sum()).clip(-60, 60)
             # A cell that the fluxes have not yet joined to the rest changes with its neighbours.
             factor = np.exp(np.interp(np.arange(len(share)), solved, change))
+            share[aside] = (factor * held / held.sum())[aside]
             self.weight *= factor[self.cell]
             self.flux *= 0.5 * factor[:, None] / self.weight.sum()
             self.weight /= self.weight.sum()

@@ -86,11 +86,12 @@ def sample_population(
 
 def _start(restriction: Restriction, plan: Plan, rng: np.random.Generator) -> tuple[State, Array]:
     model = restriction.model
-    state, (q,) = restriction.trace(model.initial(REPLICAS, rng), np.array([plan.burn_in]), rng)
+    looks = np.linspace(plan.burn_in / 2, plan.burn_in, 8 if plan.transient else 2).astype(int)
+    state, q = restriction.trace(model.initial(REPLICAS, rng), looks, rng)
     weight = np.ones(REPLICAS)
     if plan.transient:
         # Their weight comes from the start alone, and would pass for a stationary one.
-        weight[(q >= plan.transient[0]) & (q <= plan.transient[1])] = SEED_WEIGHT
+        weight[((q >= plan.transient[0]) & (q <= plan.transient[1])).any(axis=0)] = SEED_WEIGHT
     if lift := getattr(model, "lift", None):
         targets = np.array(plan.cells.edges[1:-1])
         if plan.period:
@@ -112,5 +113,5 @@ def _warm_up(population: Population, plan: Plan) -> None:
     population.reset()
     for _ in range(SOLVING_ROUNDS):
         population.run(rounds, plan.interval)
-        population.reweight()
+        population.reweight(plan.transient)
     population.run(FREE_ROUNDS * rounds, plan.interval)

@@ -115,6 +115,8 @@ def _settled(
     if strays.sum() >= LEAST_DEPARTURES and not restriction.quantity.period:
         stride = int(time[-1] - time[-2])
         transient = follow_strays(restriction, state, recent, strays, home, stride, rng)
+        if not transient:
+            home = _bulk(recent[:, calm | strays])
 
     at_home = _within(history, home)
     arrived = at_home.mean(axis=1) >= 0.8 * at_home[-FRAMES:].mean()

@@ -6,17 +6,19 @@ import numpy as np
 
 from swarm_core.arrays import Array
 from swarm_core.models.protocol import State, take
-from swarm_core.sampling.restriction import Restriction
+from swarm_core.sampling.restriction import NO_WALLS, Restriction
 
 LOOKS, LONGEST = 64, 65_536
-LEAST_DEPARTURES = 8
+LEAST_DEPARTURES, FOLLOWED = 8, 256
+MOST_RETURNS = 0.01  # the rate of entering, over that of leaving
 
 
 @dataclass(frozen=True)
 class Transient:
-    """`span` reaches from the state's far side to the edge of the one that it decays into."""
+    """`span` holds all q on the state's side of the one that it decays into."""
 
     span: tuple[float, float]
+    furthest: float
     remark: str
 
 
@@ -34,9 +36,9 @@ def follow_strays(
     `recent` holds the replicas' latest q over (time, replica).
     """
     low, first, middle, third, high = np.quantile(recent[:, strays], [0, 0.25, 0.5, 0.75, 1])
-    away = strays.copy()
+    rows = np.append(np.resize(np.flatnonzero(strays), FOLLOWED), np.flatnonzero(~strays))
+    state, away = take(state, rows), strays[rows]
     exposure, changes = np.zeros(2), np.zeros(2)  # at home, and away
-    state = take(state, np.arange(len(away)))
     for _ in range(max(LONGEST // (LOOKS * stride), 1)):
         state, trace = restriction.trace(state, stride * np.arange(1, LOOKS + 1), rng)
         for q in trace:
@@ -44,16 +46,18 @@ def follow_strays(
             arrived = np.where(away, (q >= home[0]) & (q <= home[1]), (q >= first) & (q <= third))
             changes += np.bincount(away[arrived], minlength=2)
             away ^= arrived
-        if changes[1] >= 0.9 * strays.sum():
+        if changes[1] >= 0.8 * FOLLOWED:
             break
-    if changes[1] < LEAST_DEPARTURES or changes[0] * exposure[1] > 0.1 * changes[1] * exposure[0]:
+    if changes[1] < LEAST_DEPARTURES or changes[0] * exposure[1] > MOST_RETURNS * changes[1] * exposure[0]:
         return None
-    dt = restriction.model.dt
-    lifetime = exposure[1] / changes[1] * dt
+    lifetime = exposure[1] / changes[1] * restriction.model.dt
+    # Three more returns than were seen bound their rate with 95% confidence.
+    weight = (changes[0] + 3) / exposure[0] * exposure[1] / changes[1]
     return Transient(
-        (float(low), home[0]) if middle < home[0] else (home[1], float(high)),
+        (NO_WALLS[0], home[0]) if middle < home[0] else (home[1], NO_WALLS[1]),
+        float(low if middle < home[0] else high),
         f"{strays.mean():.0%} of the runs linger in a long-lived state near {restriction.name} = "
-        f"{middle:.2g}. It lasts {lifetime:.3g} ± {lifetime / np.sqrt(changes[1]):.2g} on average "
-        f"and hardly ever returns ({changes[0]:.0f} returns in a time of {exposure[0] * dt:.2g}), "
-        "so it has almost no stationary weight, and the free energy there is not measured.",
+        f"{middle:.2g}. It lasts {lifetime:.3g} ± {lifetime / np.sqrt(changes[1]):.3g} on average "
+        f"and hardly ever returns, so its stationary probability is under {min(weight, 1):.1g} and "
+        "the free energy there is not measured.",
     )
