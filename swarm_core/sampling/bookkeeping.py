@@ -47,11 +47,20 @@ def follow_labels(
 
 @kernel()
 def move(
-    reached: Array, labels: int, label: Array, cell: Array, weight: Array, flux: Array
+    reached: Array,
+    entered: Array,
+    last_well: Array,
+    labels: int,
+    label: Array,
+    cell: Array,
+    weight: Array,
+    flux: Array,
 ) -> None:
     """Give each walker its new cell, or -1 if it was lost, and add its weight to the flux."""
     for i in range(len(cell)):
-        now = reached[i] * labels + label[i] if reached[i] >= 0 else -1
+        now = -1
+        if reached[i] >= 0:
+            now = entered[last_well[cell[i]], reached[i]] * labels + label[i]
         flux[cell[i], now] += weight[i]
         cell[i] = now
 

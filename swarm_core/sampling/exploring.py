@@ -8,8 +8,9 @@ import numpy as np
 from swarm_core.arrays import Array
 from swarm_core.coordinates.levels import ENTRIES_PER_LEVEL, find_levels
 from swarm_core.models.protocol import State, replicas, take
+from swarm_core.sampling.cells import Cells
 from swarm_core.sampling.escape import recede
-from swarm_core.sampling.population import Cells, Population
+from swarm_core.sampling.population import Population
 from swarm_core.sampling.restriction import NO_WALLS, Restriction
 from swarm_core.sampling.settling import Settled
 
@@ -20,7 +21,8 @@ MOST_HOME_SITES, LEAST_CIRCLE_SITES = 400, 48
 EVEN_SITES, WIDENING_SITES, WIDENING = 240, 240, 1.03
 TRIAL_WALKERS, HORIZON = 64, 100  # a walker has gone for good at this many times the even sites
 MOST_ROUNDS = 40
-QUIET_ROUNDS = 4
+QUIET_ROUNDS, PATIENT_ROUNDS = 4, 10
+MILESTONE_CELLS = 6  # three spreads, which no fast part crosses
 DEEPEST = 120.0  # kT; no range is followed further up than this
 
 
@@ -86,21 +88,21 @@ def explore(
     home = np.sort(sites.partition.locate(np.array(settled.home)))
     kept = [*home, *sites.partition.locate(np.array(asked or ()))]
     kept += [0, site[-1]] if sites.periodic else []
-    weight = np.ones(replicas(settled.state))
-    population = Population(restriction, sites, settled.state, weight, WALKERS, None, rng)
-    interval = int(settled.memory / 200) | 1
-    lookout = _Lookout(restriction, settled)
-    moves = np.zeros_like(population.flux)
     transient = settled.transient.span if settled.transient else None
+    lookout = _Lookout(restriction, settled)
+    state, weight = settled.state, np.ones(replicas(settled.state))
+    eager = int(settled.memory / 200) | 1
+    if settled.patience > 2 * eager and not transient:
+        state, weight = _explore_patiently(restriction, settled, sites, depth, lookout, rng)
+    population = Population(restriction, sites, state, weight, WALKERS, None, rng)
+    moves = np.zeros_like(population.flux)
     hull, known, quiet = home, 0, 0
 
     for round_ in range(MOST_ROUNDS):
         for _ in range(8):
-            held = np.bincount(population.cell, population.weight, len(sites))
-            reach = [*kept, *site[held > held.max() * np.exp(-depth - 1)]]
-            population.wanted = (site >= min(reach)) & (site <= max(reach))
-            population.wanted &= held > np.exp(-DEEPEST)
-            population.run(max(8, round(settled.memory / 16 / interval)), interval, lookout)
+            _climb(
+                population, kept, depth, max(8, round(settled.memory / 16 / eager)), eager, lookout
+            )
         held = population.flux.sum(axis=1)
         visited = site[held > 0]
         moves[visited] += population.flux[visited] / held[visited, None]
@@ -144,10 +146,55 @@ def explore(
     )
 
 
+def _explore_patiently(
+    restriction: Restriction,
+    settled: Settled,
+    sites: Cells,
+    depth: float,
+    lookout: _Lookout,
+    rng: np.random.Generator,
+) -> tuple[State, Array]:
+    """Walkers and weights for a q with a fast part, which hides slow progress over a barrier.
+
+    They are resampled seldom, and remember which of some evenly spaced milestones they last passed.
+    """
+    edges = sites.edges if sites.periodic else sites.edges[WIDENING_SITES:-WIDENING_SITES]
+    edges = (*edges[:-1:2], edges[-1])
+    cells = Cells(edges, sites.periodic, tuple(range(1, len(edges) - 2, MILESTONE_CELLS)))
+    weight = np.ones(replicas(settled.state))
+    population = Population(restriction, cells, settled.state, weight, WALKERS, None, rng)
+    covered = quiet = 0
+    for _ in range(MOST_ROUNDS):
+        _climb(population, [], depth, 4, settled.patience, lookout)
+        population.reweight(None)
+        now = len(np.unique(cells.stretch[population.wanted]))
+        covered, quiet = (now, 0) if now > covered + 1 else (covered, quiet + 1)
+        if quiet == PATIENT_ROUNDS:
+            break
+    return population.state, population.weight
+
+
+def _climb(
+    population: Population,
+    kept: list[int],
+    depth: float,
+    rounds: int,
+    interval: int,
+    lookout: _Lookout,
+) -> None:
+    """Run with walkers spread over the `kept` stretches, and all within `depth` of the fullest."""
+    stretch = population.cells.stretch
+    held = np.bincount(population.cell, population.weight, len(stretch))
+    reach = [*kept, *stretch[held > held.max() * np.exp(-depth - 1)]]
+    population.wanted = (stretch >= min(reach)) & (stretch <= max(reach))
+    population.wanted &= held > np.exp(-DEEPEST)
+    population.run(rounds, interval, lookout)
+
+
 def _sites(settled: Settled, period: float | None) -> tuple[Cells, float]:
     """The sites, and the width of the even ones."""
     low, high = settled.home
-    pitch = max(settled.spread / SITES_PER_SPREAD, (high - low) / MOST_HOME_SITES)
+    pitch = max(settled.finest / SITES_PER_SPREAD, (high - low) / MOST_HOME_SITES)
     if period:
         pitch = float(np.clip(pitch, period / (4 * EVEN_SITES), period / LEAST_CIRCLE_SITES))
         low = (low + high - period) / 2
@@ -245,7 +292,7 @@ def filled_in(energy: Array) -> Array:
 def _descent(population: Population, energy: Array, intervals: Array) -> Array:
     filled, start = filled_in(energy), population.cell
     _, q = population.restriction.trace(population.state, intervals, population.rng)
-    lost = filled[start] - filled[population.partition.locate(q)]
+    lost = filled[start] - filled[population.cells.partition.locate(q)]
     count = np.bincount(start, minlength=len(energy))
     seen = np.flatnonzero(count >= 4)
     every_site = np.arange(len(energy))

@@ -9,13 +9,13 @@ from swarm_core.arrays import Array
 from swarm_core.coordinates.levels import ENTRIES_PER_LEVEL, find_levels
 from swarm_core.limits import MOST_CELLS
 from swarm_core.sampling.angles import origin_of
+from swarm_core.sampling.cells import Cells
 from swarm_core.sampling.effort import Effort
 from swarm_core.sampling.escape import Findings
 from swarm_core.sampling.exploring import DEEPEST, Terrain, filled_in
-from swarm_core.sampling.population import Cells
 from swarm_core.sampling.restriction import Restriction
 from swarm_core.sampling.settling import Settled
-from swarm_core.sampling.wells import narrowest_well
+from swarm_core.sampling.wells import bottoms, narrowest_well
 
 WELL_DEPTH = 8.0  # wells this shallow are always covered, to get the probability outside a range
 WIDEST = 50  # spreads; an automatic extent follows tails no further, so that bins resolve the core
@@ -24,6 +24,7 @@ CELL_RISE, CELL_SITES = 1.2, 3
 LEAST_RESAMPLINGS = 80
 STEPS_PER_POPULATION = 12_000_000
 MOST_LEVELS = 512
+MILESTONE_GAP = 3  # spreads
 
 
 @dataclass(frozen=True)
@@ -63,13 +64,14 @@ def make_plan(restriction: Restriction, settled: Settled, terrain: Terrain, effo
     period, sites = restriction.quantity.period, terrain.sites
     transient = settled.transient
     lingering = (transient.furthest,) if transient else ()
-    spread = _spread(terrain)
+    wells, spread = _wells(terrain)
+    wells = _with_shelves(terrain, wells, MILESTONE_GAP * settled.finest)
 
     first, last = (0, len(sites) - 1) if period else _cover(terrain, effort, lingering)
     if not (period or effort.range or transient):
         first, last = _trimmed(terrain, first, last, WIDEST * max(spread, settled.spread))
     labels = 1 if effort.passage is None else 2
-    per_cell = walkers / 2 / (labels**0.5 * (len(_cells(terrain, first, last)) + 1))
+    per_cell = walkers / 2 / (labels**0.5 * (len(_cells(terrain, first, last, wells)) + 1))
     climbable = _climbable(terrain, walkers, per_cell)
     inner = _foot(terrain, first, last, 0), _foot(terrain, first, last, 1)
     needed = slice(first, last + 1)
@@ -80,6 +82,9 @@ def make_plan(restriction: Restriction, settled: Settled, terrain: Terrain, effo
     workable = np.logical_and.accumulate(climbable[:, needed].all(axis=1))
     workable &= terrain.intervals <= max(steps / LEAST_RESAMPLINGS, 1)
     choice = max(int(workable.sum()) - 1, 0)
+    if len(_cells(terrain, first, last, wells).wells) > 1 and not (effort.range or transient):
+        choice = max(choice, int(np.searchsorted(terrain.intervals, settled.patience, "right")) - 1)
+        needed = slice(inner[0], inner[1] + 1) if not period else needed
     while first < needed.start and not climbable[choice, first : needed.start].all():
         first += 1
     while last >= needed.stop and not climbable[choice, needed.stop : last + 1].all():
@@ -92,7 +97,7 @@ def make_plan(restriction: Restriction, settled: Settled, terrain: Terrain, effo
         seen = *terrain.seen, *lingering
         low, high = sites.bounds[[first, last + 1]].clip(min(seen), max(seen)).tolist()
         extent = low, high
-    cells = _cells(terrain, first, last)
+    cells = _cells(terrain, first, last, wells)
     between = np.arange(inner[0], inner[1] + 1)
     goals = cells.partition.locate(
         sites.partition.centres[between[terrain.energy[between] < DEEPEST]]
@@ -108,7 +113,7 @@ def make_plan(restriction: Restriction, settled: Settled, terrain: Terrain, effo
         absorbing=restriction.absorbing,
         walls=terrain.walls,
         cells=cells,
-        goals=tuple(np.unique(goals[goals >= 0]).tolist()),
+        goals=tuple(np.flatnonzero(np.isin(cells.stretch, goals)).tolist()),
         burn_in=settled.burn_in,
         walkers=walkers,
         interval=effort.interval or int(terrain.intervals[choice]),
@@ -116,14 +121,35 @@ def make_plan(restriction: Restriction, settled: Settled, terrain: Terrain, effo
     )
 
 
-def _spread(terrain: Terrain) -> float:
+def _wells(terrain: Terrain) -> tuple[Array, float]:
+    """The site at the bottom of each well, and the spread of the narrowest that matters."""
     q, energy = terrain.sites.partition.centres, terrain.energy
     order = np.flatnonzero(np.isfinite(energy) & np.isfinite(q))
     if period := terrain.sites.partition.axis.period:
         # Cut the circle where no well is.
         order = np.roll(order, -energy[order].argmax())
         q = (q - q[order[0]]) % period
-    return narrowest_well(q[order], terrain.widths[order], energy[order], WELL_DEPTH)
+    spread = narrowest_well(q[order], terrain.widths[order], energy[order], WELL_DEPTH)
+    wells = np.sort(order[bottoms(energy[order], DEEPEST)])
+    # Walkers slide out of a dip that is only noise.
+    return wells[terrain.descent[-1, wells] < 1], spread
+
+
+def _with_shelves(terrain: Terrain, wells: Array, gap: float) -> Array:
+    """Add places where walkers linger though no barrier holds them, at least `gap` apart."""
+    partition, energy = terrain.sites.partition, terrain.energy
+    level = (energy < energy.min() + WELL_DEPTH) & (terrain.descent[-1] < 0.3)
+    sites = np.flatnonzero(level & np.isfinite(partition.centres))
+    for site in sites[np.argsort(energy[sites])]:
+        above = int(np.searchsorted(wells, site))
+        between = len(wells) > 1 and (terrain.sites.periodic or 0 < above < len(wells))
+        on_barrier = (
+            between and energy[site] > energy[wells[[above - 1, above % len(wells)]]].max() + 1
+        )
+        apart = np.abs(partition.displacement(partition.centres[wells], partition.centres[site]))
+        if not on_barrier and (apart >= gap).all():
+            wells = np.insert(wells, above, site)
+    return wells
 
 
 def _levels(
@@ -139,9 +165,7 @@ def _levels(
     return tuple(inside.tolist()) if len(inside) <= MOST_LEVELS else None
 
 
-def _cover(
-    terrain: Terrain, effort: Effort, lingering: tuple[float, ...]
-) -> tuple[int, int]:
+def _cover(terrain: Terrain, effort: Effort, lingering: tuple[float, ...]) -> tuple[int, int]:
     """The first and last site that the populations must keep filled."""
     locate, bounds = terrain.sites.partition.locate, terrain.sites.bounds
     height = terrain.energy - terrain.energy.min()
@@ -195,13 +219,19 @@ def _climbable(terrain: Terrain, walkers: int, per_cell: float) -> Array:
     return np.asarray(thinning <= 2)
 
 
-def _cells(terrain: Terrain, first: int, last: int) -> Cells:
+def _cells(terrain: Terrain, first: int, last: int, wells: Array) -> Cells:
     """Merge sites where the energy is flat."""
     known = np.flatnonzero(np.isfinite(terrain.energy))
     energy = filled_in(terrain.energy)
     rise = np.abs(np.diff(energy, append=energy[-1]))[first : last + 1] / CELL_RISE
     rise[: max(known[0] - first, 0)] = rise[max(known[-1] - first, 0) :] = 1
     length = np.cumsum(rise.clip(1 / CELL_SITES, 1))
-    level = np.floor(length * min(1, (MOST_CELLS - 3) / length[-1]) + 1e-9)
+    wells = wells[(wells >= first) & (wells <= last)]
+    doubled = (
+        np.ptp(length if terrain.sites.periodic else length[wells - first]) if len(wells) > 1 else 0
+    )
+    level = np.floor(length * min(1, (MOST_CELLS - 5) / (length[-1] + doubled)) + 1e-9)
     cuts = np.unique([first, last + 1, *(first + 1 + np.flatnonzero(np.diff(level, prepend=0)))])
-    return Cells(tuple(terrain.sites.bounds[cuts].tolist()), terrain.sites.periodic)
+    cells = Cells(tuple(terrain.sites.bounds[cuts].tolist()), terrain.sites.periodic)
+    stretches = cells.partition.locate(terrain.sites.partition.centres[wells])
+    return replace(cells, wells=tuple(np.unique(stretches).tolist()))

@@ -1,42 +1,19 @@
 """A weighted ensemble: a population of walkers that resampling keeps spread along q."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from swarm_core.arrays import Array
-from swarm_core.coordinates.partition import Partition
 from swarm_core.dynamics.markov import quasi_stationary
 from swarm_core.errors import SwarmError
 from swarm_core.models.protocol import State, take
 from swarm_core.sampling import bookkeeping
+from swarm_core.sampling.cells import Cells
 from swarm_core.sampling.effort import Passage
 from swarm_core.sampling.restriction import Restriction
 
 Watcher = Callable[[State, Array, Array, Array], None]
-
-
-@dataclass(frozen=True)
-class Cells:
-    """The stretches of q within which walkers are resampled, as plain data."""
-
-    edges: tuple[float, ...]
-    periodic: bool = False
-
-    def __len__(self) -> int:
-        return self.partition.size
-
-    @cached_property
-    def partition(self) -> Partition:
-        """Off the circle, its two open-ended cells reach out to the walls."""
-        return Partition.along(np.array(self.edges), self.periodic)
-
-    @cached_property
-    def bounds(self) -> Array:
-        """Cell k lies between entries k and k + 1."""
-        return np.array(self.edges if self.periodic else (-np.inf, *self.edges, np.inf))
 
 
 class Population:
@@ -52,17 +29,18 @@ class Population:
         passage: Passage | None,
         rng: np.random.Generator,
     ) -> None:
-        self.restriction, self.partition, self.bounds = restriction, cells.partition, cells.bounds
+        self.restriction, self.cells = restriction, cells
         self.walkers, self.rng = walkers, rng
         self.ranges = None if passage is None else np.array(passage, dtype=float)
         self.labels = 1 if passage is None else 2
         self.wanted = np.ones(len(cells) * self.labels, dtype=bool)
+        self._last_well = np.repeat(cells.last_well, self.labels)
         self.model_steps = 0
         self.reset()
 
         q = restriction.value(state)
         self.state, self.weight = state, weight
-        self.cell = self.partition.locate(q)
+        self.cell = cells.locate(q)
         if self.ranges is not None:
             distance = np.abs(q[:, None] - q[:, None].clip(*self.ranges.T))
             nearer = distance[:, 1] < distance[:, 0]
@@ -88,8 +66,17 @@ class Population:
                 label = bookkeeping.follow_labels(
                     path, ranges, self.cell, self.weight, self.dwell, self.arrivals
                 )
-            reached = self.partition.locate(trace[-1])
-            bookkeeping.move(reached, self.labels, label, self.cell, self.weight, self.flux)
+            reached = self.cells.partition.locate(trace[-1])
+            bookkeeping.move(
+                reached,
+                self.cells.entered,
+                self._last_well,
+                self.labels,
+                label,
+                self.cell,
+                self.weight,
+                self.flux,
+            )
             if watch:
                 watch(self.state, trace[-1], self.cell, self.weight)
             self._resample()
@@ -104,8 +91,10 @@ class Population:
         held = self.flux.sum(axis=1)
         aside = np.zeros(len(held), dtype=bool)
         if transient:
-            inside = (self.bounds[:-1] < transient[1]) & (self.bounds[1:] > transient[0])
-            aside = np.repeat(inside, self.labels)
+            inside = (self.cells.bounds[:-1] < transient[1]) & (
+                self.cells.bounds[1:] > transient[0]
+            )
+            aside = np.repeat(inside[self.cells.stretch], self.labels)
         share, used = np.zeros(len(held)), np.flatnonzero((held > 0) & ~aside)
         flux = self.flux[np.ix_(used, np.append(used, -1))]
         flux[np.diag_indices(len(used))] += self.flux[used, :-1] @ aside
@@ -114,7 +103,10 @@ class Population:
         if len(solved) and np.isfinite(share).all():
             change = np.log(share[solved] / held[solved] * held.sum()).clip(-60, 60)
             # A cell that the fluxes have not yet joined to the rest changes with its neighbours.
-            factor = np.exp(np.interp(np.arange(len(share)), solved, change))
+            place = np.repeat(self.cells.stretch, self.labels)
+            order = np.argsort(place[solved], kind="stable")
+            factor = np.exp(np.interp(place, place[solved][order], change[order]))
+            factor[solved] = np.exp(change)
             share[aside] = (factor * held / held.sum())[aside]
             self.weight *= factor[self.cell]
             self.flux *= 0.5 * factor[:, None] / self.weight.sum()

@@ -13,6 +13,7 @@ from swarm_core.sampling.angles import about_their_centre
 from swarm_core.sampling.escape import Findings, overflow_remark, time_escape
 from swarm_core.sampling.restriction import Restriction
 from swarm_core.sampling.transients import LEAST_DEPARTURES, Transient, follow_strays
+from swarm_core.sampling.wells import narrowest_well
 
 REPLICAS, LEAST_SURVIVORS = 256, 32
 FRAMES = 64
@@ -31,6 +32,8 @@ class Settled:
     state: State
     home: tuple[float, float]  # where plain runs stay
     spread: float  # the standard deviation within a well, or over wells that mix quickly
+    finest: float  # the same, or that of a far narrower well among those
+    patience: int  # steps in which q's slow motion shows through any fast part
     memory: float  # steps for which q remembers where in its well it was
     burn_in: int
     levels: Array | None  # those seen so far, if q is discrete
@@ -126,10 +129,13 @@ def _settled(
     values = np.vstack([recent[:, at_home[-1]], steps])
     # A continuous q that seldom moves repeats its values too, but only within one replica.
     levels = find_levels(values[1:][np.diff(values, axis=0) != 0])
+    spread = float(np.sqrt(np.pi * plateau) / 2)
     return Settled(
         state=state,
         home=home,
-        spread=float(np.sqrt(np.pi * plateau) / 2),
+        spread=spread,
+        finest=spread if levels is not None else min(spread, _finest(recent[:, calm], home)),
+        patience=_patience(variogram, plateau, memory),
         memory=memory,
         burn_in=int(max(2 * time[arrived.argmax()], 4 * memory, 100)),
         levels=levels,
@@ -137,6 +143,20 @@ def _settled(
         transient=transient,
         overflowed=overflowed,
     )
+
+
+def _finest(q: Array, home: tuple[float, float]) -> float:
+    counts, edges = np.histogram(q[np.isfinite(q)], 48, home)
+    energy = -np.log(counts + 1)
+    # The histogram lacks the tails, and one well alone must not seem narrower for that.
+    return 1.5 * narrowest_well(edges[1:], np.diff(edges), energy, depth=2)
+
+
+def _patience(variogram: dict[int, float], plateau: float, memory: float) -> int:
+    """A fast part shows as displacement that remains when extrapolated to a lag of zero."""
+    short = [lag for lag in variogram if lag <= memory / 8 and 2 * lag in variogram]
+    fast = max((2 * variogram[lag] - variogram[2 * lag] for lag in short), default=0) / plateau
+    return int(memory * np.clip(fast / 2, 0, 1 / 6)) | 1
 
 
 def _never_left(history: Array) -> tuple[float, ...]:

@@ -48,7 +48,10 @@ def follow_strays(
             away ^= arrived
         if changes[1] >= 0.8 * FOLLOWED:
             break
-    if changes[1] < LEAST_DEPARTURES or changes[0] * exposure[1] > MOST_RETURNS * changes[1] * exposure[0]:
+    if (
+        changes[1] < LEAST_DEPARTURES
+        or changes[0] * exposure[1] > MOST_RETURNS * changes[1] * exposure[0]
+    ):
         return None
     lifetime = exposure[1] / changes[1] * restriction.model.dt
     # Three more returns than were seen bound their rate with 95% confidence.

@@ -4,8 +4,14 @@ import numpy as np
 
 from swarm_core.arrays import Array
 
-PROMINENCE = 1.5  # kT; a dip shallower than this is part of a larger well, or noise
+PROMINENCE = 1.0  # kT; a dip shallower than this is part of a larger well, or noise
 CORE = 4.5  # kT; three standard deviations of a Gaussian well
+
+
+def bottoms(energy: Array, depth: float) -> list[int]:
+    """The lowest point of each well, if it is within `depth` of the lowest of all."""
+    low = np.flatnonzero(energy <= energy.min() + depth).tolist()
+    return [bottom for bottom in low if _basin(energy, bottom)]
 
 
 def narrowest_well(q: Array, width: Array, energy: Array, depth: float) -> float:
@@ -14,8 +20,8 @@ def narrowest_well(q: Array, width: Array, energy: Array, depth: float) -> float
     `energy` is -ln(density) in stretches of that `width` about each `q`.
     """
     spreads = []
-    for bottom in np.flatnonzero(energy <= energy.min() + depth):
-        if basin := _basin(energy, int(bottom)):
+    for bottom in bottoms(energy, depth):
+        if basin := _basin(energy, bottom):
             height = energy[basin] - energy[bottom]
             weight = width[basin] * np.exp(-height) * (height <= CORE)
             mean = np.average(q[basin], weights=weight)
