@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 
 from swarm_core.arguments import number
+from swarm_core.arrays import Array
 from swarm_core.errors import InputError
-from swarm_core.models.protocol import Model, Records, State, advance, features, take
+from swarm_core.models.protocol import Model, Records, State, advance, features, replicas, take
 
 # Odd counts, which no number of agents is likely to equal twice over.
 TRIAL_SIZES = (7, 11)
-TRIAL_STEPS, TRIAL_COPIES = 20, 64
+TRIAL_STEPS, TRIAL_COPIES, PATIENT_STEPS = 20, 64, 1_000
 
 
 def check_model(model: Model) -> None:
+    """Raise an InputError that names the mistake, if the model breaks the protocol."""
     name = type(model).__name__
     for method in ("initial", "step", "observe"):
         if not callable(getattr(model, method, None)):
@@ -31,15 +33,68 @@ def check_model(model: Model) -> None:
         raise InputError(
             f"{name} gave one result from two seeds: draw from the rng that it is given"
         )
-    first, at = np.zeros(TRIAL_COPIES, dtype=int), np.array([TRIAL_STEPS])
-    one, two = (
-        advance(model, take(once, first), at, [], np.random.default_rng(s))[0] for s in (3, 4)
-    )
+    _check_periods(model, model.observe(once))
+    _check_copies_part(model, once)
+    if hasattr(model, "advance"):
+        _check_advance(model, once)
+
+
+def _check_periods(model: Model, observed: Records) -> None:
+    name, periods = type(model).__name__, getattr(model, "periods", {})
+    if not isinstance(periods, Mapping):
+        raise InputError(f'{name}.periods must be a dict such as {{"heading": 2 * pi}}')
+    for key, period in periods.items():
+        if key not in observed:
+            raise InputError(f"{name}.periods names {key!r}, but it observes {', '.join(observed)}")
+        number(f"{name}.periods[{key!r}]", period, 1e-30, 1e30)
+
+
+def _check_copies_part(model: Model, state: State) -> None:
+    """The weighted ensemble splits walkers, which gains nothing unless their copies then differ."""
+    name, first = type(model).__name__, np.zeros(TRIAL_COPIES, dtype=int)
+    rngs = [np.random.default_rng(seed) for seed in (3, 4)]
+    unused = rngs[0].bit_generator.state
+    at = np.array([TRIAL_STEPS])
+    one, two = (advance(model, take(state, first), at, [], rng)[0] for rng in rngs)
     if _same(one, take(one, first)) and not _same(one, two):
         raise InputError(
             f"{name}.step gives every replica the same random numbers; draw one for each, as in "
             "rng.normal(size=n)"
         )
+    if _same(one, two) and rngs[0].bit_generator.state == unused:
+        # A model may draw only now and then, as when it keeps the time of its next event.
+        advance(model, one, np.array([PATIENT_STEPS]), [], rngs[0])
+        if rngs[0].bit_generator.state == unused:
+            raise InputError(
+                f"{name}.step never draws from the rng that it is given, so copies of a replica "
+                "never part. Draw from it, not from a seed kept in the state. A deterministic "
+                "model, even a chaotic one, has the same trouble: add a little noise"
+            )
+
+
+def _check_advance(model: Model, state: State) -> None:
+    """From one seed, runs that were asked for different steps must not come out the same."""
+    name, keys = type(model).__name__, list(model.observe(state))
+    rows = np.arange(4 * TRIAL_COPIES) % replicas(state)
+
+    def run(*at: int) -> tuple[State, Records]:
+        return advance(model, take(state, rows), np.array(at), keys, np.random.default_rng(5))
+
+    end, records = run(1, 2, 3)
+    contract = "it must take at[-1] steps in all, and record after each of the step counts in at"
+    for key, last in model.observe(end).items():
+        if (shape := np.shape(records.get(key))) != (3, len(rows)):
+            raise InputError(
+                f"{name}.advance gave {key!r} the shape {shape}, not {(3, len(rows))}: {contract}"
+            )
+        if not np.allclose(records[key][-1], last, rtol=1e-4, atol=1e-4 * np.abs(last).max()):
+            raise InputError(f"{name}.advance did not record {key!r} at its last step: {contract}")
+    # A model that seldom moves could come out the same by chance.
+    if max(np.count_nonzero(by[-1] != by[-2]) for by in records.values()) < TRIAL_COPIES / 2:
+        return
+    longer, records = run(1, 2, 9)
+    if _same(end, longer) or _same(end, run(1 + 2 + 3)[0]) or _same(records, run(7, 8, 9)[1]):
+        raise InputError(f"{name}.advance ignores at: {contract}")
 
 
 def observables(model: Model) -> list[str]:

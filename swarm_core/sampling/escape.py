@@ -12,6 +12,7 @@ from swarm_core.sampling.restriction import Restriction
 PILOT_RUNS, MOST_RUNS = 256, 8_192
 MOST_STEPS = 100_000_000  # of one replica, over all the timed runs
 LOOKS = 64
+TRIAL_WALKERS, HORIZON = 64, 100
 LONGEST_RECESSION = 131_072  # steps
 
 
@@ -42,23 +43,26 @@ def recede(
     restriction: Restriction,
     state: State,
     centre: float,
-    horizon: float,
-    steps: int,
+    scale: float,
+    steps: float,
     rng: np.random.Generator,
 ) -> State | None:
     """The walkers' last state, if they keep receding from `centre` as their run doubles in length.
 
     Walkers in a wide tail come back, and those bound for a distant state stop there. These must
-    go on until they are lost, pass the `horizon`, or have run too long to follow.
+    be lost, get far beyond both `scale` and their start, or still gain ground at the very end.
     """
     distance = np.abs(restriction.value(state) - centre)
-    while steps <= LONGEST_RECESSION and np.median(distance) < horizon:
-        state, (q,) = restriction.trace(state, np.array([steps]), rng)
-        before, distance = distance, np.nan_to_num(np.abs(q - centre), nan=np.inf, posinf=np.inf)
+    horizon = HORIZON * max(scale, float(np.median(distance)))
+    while True:
+        state, (q,) = restriction.trace(state, np.array([math.ceil(steps)]), rng)
+        before, distance = distance, np.where(np.isnan(q), np.inf, np.abs(q - centre))
         if np.mean((distance > before) | np.isinf(distance)) < 0.75:
             return None
-        steps *= 2
-    return state
+        if np.median(distance) > horizon:
+            return state
+        if (steps := 2 * steps) > LONGEST_RECESSION:
+            return state if np.median(distance) > 1.5 * np.median(before) else None
 
 
 def time_escape(

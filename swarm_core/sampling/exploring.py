@@ -9,7 +9,7 @@ from swarm_core.arrays import Array
 from swarm_core.coordinates.levels import ENTRIES_PER_LEVEL, find_levels
 from swarm_core.models.protocol import State, replicas, take
 from swarm_core.sampling.cells import Cells
-from swarm_core.sampling.escape import recede
+from swarm_core.sampling.escape import TRIAL_WALKERS, recede
 from swarm_core.sampling.population import Population
 from swarm_core.sampling.restriction import NO_WALLS, Restriction
 from swarm_core.sampling.settling import Settled
@@ -19,7 +19,6 @@ SITES_PER_SPREAD = 4
 MOST_HOME_SITES, LEAST_CIRCLE_SITES = 400, 48
 # On each side of home lie even sites, and then sites that each grow wider than the last.
 EVEN_SITES, WIDENING_SITES, WIDENING = 240, 240, 1.03
-TRIAL_WALKERS, HORIZON = 64, 100  # a walker has gone for good at this many times the even sites
 MOST_ROUNDS = 40
 QUIET_ROUNDS, PATIENT_ROUNDS = 4, 10
 MILESTONE_CELLS = 6  # three spreads, which no fast part crosses
@@ -112,7 +111,7 @@ def explore(
             growing = visited[0] < hull[0] - 4 or visited[-1] > hull[1] + 4
             hull = np.array([min(hull[0], visited[0]), max(hull[1], visited[-1])])
             ending = not growing and quiet == QUIET_ROUNDS - 1
-            growing |= _wall_off(population, sites, moves, home, settled.memory, ending, lookout)
+            growing |= _wall_off(population, home, settled.memory, ending, lookout)
         if growing and round_ < MOST_ROUNDS - QUIET_ROUNDS:
             # A front that is running away would draw all the weight to itself.
             population.reset()
@@ -122,7 +121,7 @@ def explore(
         if quiet == QUIET_ROUNDS:
             break
 
-    walls = population.restriction.walls
+    walls = _points_of_no_return(population, moves, home)
     widths = np.diff(sites.edges) if sites.periodic else np.pad(np.diff(sites.edges), 1, "edge")
     with np.errstate(divide="ignore"):
         energy = -np.log(share * pitch / widths)
@@ -160,6 +159,9 @@ def _explore_patiently(
     """
     edges = sites.edges if sites.periodic else sites.edges[WIDENING_SITES:-WIDENING_SITES]
     edges = (*edges[:-1:2], edges[-1])
+    if not sites.periodic:
+        # Walkers that go further are left for the trial of escape to judge.
+        restriction = replace(restriction, walls=(edges[0], edges[-1]))
     cells = Cells(edges, sites.periodic, tuple(range(1, len(edges) - 2, MILESTONE_CELLS)))
     weight = np.ones(replicas(settled.state))
     population = Population(restriction, cells, settled.state, weight, WALKERS, None, rng)
@@ -214,54 +216,43 @@ def _sites(settled: Settled, period: float | None) -> tuple[Cells, float]:
 
 
 def _wall_off(
-    population: Population,
-    sites: Cells,
-    moves: Array,
-    home: Array,
-    memory: float,
-    ending: bool,
-    lookout: _Lookout,
+    population: Population, home: Array, memory: float, ending: bool, lookout: _Lookout
 ) -> bool:
-    """Put a wall at any point of no return that can now be told. Says whether there was one.
+    """Put a wall behind the outermost walkers if they keep receding. Says whether it did.
 
-    The outermost walkers are put on trial once they pass the even sites, and before `ending`.
+    They are put on trial once they pass the even sites, and before `ending`.
     """
-    restriction, site = population.restriction, np.arange(len(sites))
-    walls, gone = list(restriction.walls), np.zeros(len(sites), dtype=bool)
-    inner, outer = sites.bounds[[home[0], home[0] - EVEN_SITES]]
-    centre = float(sites.bounds[[home[0], home[1] + 1]].mean())
-    beyond = home[0] - site, site - home[1]
-    open_sides = [side for side in (0, 1) if walls[side] == NO_WALLS[side]]
-    for side in open_sides:
-        out = beyond[side][population.cell]
-        if out.max() > (0 if ending else EVEN_SITES):
-            front = take(
-                population.state, np.resize(np.flatnonzero(out == out.max()), TRIAL_WALKERS)
-            )
-            horizon = HORIZON * max(inner - outer, abs(restriction.value(front)[0] - centre))
-            if last := recede(
-                restriction, front, centre, horizon, math.ceil(memory), population.rng
-            ):
-                gone |= beyond[side] >= out.max()
+    restriction, bounds = population.restriction, population.cells.bounds
+    walls = list(restriction.walls)
+    even_width = bounds[home[0]] - bounds[home[0] - EVEN_SITES]
+    centre = float(bounds[[home[0], home[1] + 1]].mean())
+    for side, out in enumerate([home[0] - population.cell, population.cell - home[1]]):
+        if walls[side] == NO_WALLS[side] and out.max() > (0 if ending else EVEN_SITES):
+            outermost = np.resize(np.flatnonzero(out == out.max()), TRIAL_WALKERS)
+            front = take(population.state, outermost)
+            if last := recede(restriction, front, centre, even_width, memory, population.rng):
+                walls[side] = float(bounds[population.cell[outermost[0]] + 1 - side])
                 lookout.note_overflow(last)
-
-    doomed = gone | (_escape_chance(moves, gone, np.maximum(*beyond) > 0) > 0.99)
-    for side in open_sides:
-        if len(lost := site[doomed & (beyond[side] > 0)]):
-            walls[side] = float(sites.bounds[lost[0] if side else lost[-1] + 1])
     population.restriction = replace(restriction, walls=(walls[0], walls[1]))
     return population.restriction.walls != restriction.walls
 
 
-def _escape_chance(moves: Array, gone: Array, away: Array) -> Array:
-    """From each site that is `away`, the chance of being lost or `gone` before seeing home."""
-    chance = np.zeros(len(moves))
-    rows = np.flatnonzero(moves.any(axis=1) & away & ~gone)
+def _points_of_no_return(population: Population, moves: Array, home: Array) -> tuple[float, float]:
+    """Past these, 99 walkers in 100 are lost before they see home again."""
+    bounds, (low, high) = population.cells.bounds, population.restriction.walls
+    site = np.arange(len(moves))
+    gone = (bounds[1:] <= low) | (bounds[:-1] >= high)
+    rows = site[moves.any(axis=1) & ~gone & ((site < home[0]) | (site > home[1]))]
     chain = moves[rows] / moves[rows].sum(axis=1, keepdims=True)
-    if (leaving := chain[:, np.append(gone, True)].sum(axis=1)).any():
-        # The slight leak gives a site that was never seen to be left a chance of nothing.
-        chance[rows] = np.linalg.solve((1 + 1e-9) * np.eye(len(rows)) - chain[:, rows], leaving)
-    return chance
+    if population.cells.periodic or not (leaving := chain @ np.append(gone, True)).any():
+        return low, high
+    # The slight leak keeps a site that was never seen to be left from making this singular.
+    chance = np.linalg.solve((1 + 1e-9) * np.eye(len(rows)) - chain[:, rows], leaving)
+    doomed = rows[chance > 0.99]
+    return (
+        float(bounds[doomed[doomed < home[0]] + 1].max(initial=low)),
+        float(bounds[doomed[doomed > home[1]]].min(initial=high)),
+    )
 
 
 def _absorbing(population: Population, memory: float) -> tuple[float, ...]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -25,6 +26,7 @@ LEAST_RESAMPLINGS = 80
 STEPS_PER_POPULATION = 12_000_000
 MOST_LEVELS = 512
 MILESTONE_GAP = 3  # spreads
+HIGH_BARRIER = 4.0  # kT
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,8 @@ def make_plan(restriction: Restriction, settled: Settled, terrain: Terrain, effo
     workable = np.logical_and.accumulate(climbable[:, needed].all(axis=1))
     workable &= terrain.intervals <= max(steps / LEAST_RESAMPLINGS, 1)
     choice = max(int(workable.sum()) - 1, 0)
-    if len(_cells(terrain, first, last, wells).wells) > 1 and not (effort.range or transient):
+    if _highest_barrier(terrain, wells) > HIGH_BARRIER and not (effort.range or transient):
+        # Rare crossings set the wells' weights, and matter more than following the outer walls.
         choice = max(choice, int(np.searchsorted(terrain.intervals, settled.patience, "right")) - 1)
         needed = slice(inner[0], inner[1] + 1) if not period else needed
     while first < needed.start and not climbable[choice, first : needed.start].all():
@@ -150,6 +153,12 @@ def _with_shelves(terrain: Terrain, wells: Array, gap: float) -> Array:
         if not on_barrier and (apart >= gap).all():
             wells = np.insert(wells, above, site)
     return wells
+
+
+def _highest_barrier(terrain: Terrain, wells: Array) -> float:
+    energy = filled_in(terrain.energy)
+    rises = (energy[a:b].max() - energy[[a, b]].min() for a, b in pairwise(wells))
+    return float(max(rises, default=0))
 
 
 def _levels(

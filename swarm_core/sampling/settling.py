@@ -10,7 +10,7 @@ from swarm_core.coordinates.levels import find_levels
 from swarm_core.errors import InputError
 from swarm_core.models.protocol import State, replicas, take
 from swarm_core.sampling.angles import about_their_centre
-from swarm_core.sampling.escape import Findings, overflow_remark, time_escape
+from swarm_core.sampling.escape import TRIAL_WALKERS, Findings, overflow_remark, recede, time_escape
 from swarm_core.sampling.restriction import Restriction
 from swarm_core.sampling.transients import LEAST_DEPARTURES, Transient, follow_strays
 from swarm_core.sampling.wells import narrowest_well
@@ -79,6 +79,12 @@ def settle(
         near, far = (float(np.median(moved[lag * stride][alive])) ** 2 for lag in (8, 32))
         if far == 0 and at[-1] >= 4 * SHORTEST and (stopped := _never_left(history)):
             return Absorbed(stopped)
+        running = far >= RUNNING * near > 0 and not restriction.quantity.period
+        if running and at[-1] == 8 * SHORTEST:
+            # A few replicas can show at far less cost that it never stops.
+            few = take(state, np.flatnonzero(alive)[:TRIAL_WALKERS])
+            if recede(restriction, few, float(np.nanmedian(history[1])), 0, at[-1], rng):
+                break
         if (0 < far <= LEVEL * near and at[-1] >= SHORTEST) or at[-1] >= longest:
             break
         stride *= 2
@@ -86,7 +92,7 @@ def settle(
     if far == 0:
         raise InputError(f"{restriction.name} hardly changes in {time[-1]:,} steps of the model")
     history = about_their_centre(restriction, history)
-    if far >= RUNNING * near and not restriction.quantity.period:
+    if running:
         return _escape(restriction, state, int(time[-1]), history, True, rng)
     if far > DIFFUSING * near:
         return Unsettled(_bulk(history[-FRAMES:]), int(time[-1]))
