@@ -83,7 +83,7 @@ def _check_advance(model: Model, state: State) -> None:
     end, records = run(1, 2, 3)
     contract = "it must take at[-1] steps in all, and record after each of the step counts in at"
     for key, last in model.observe(end).items():
-        if (shape := np.shape(records.get(key))) != (3, len(rows)):
+        if (shape := np.shape(records.get(key, ()))) != (3, len(rows)):
             raise InputError(
                 f"{name}.advance gave {key!r} the shape {shape}, not {(3, len(rows))}: {contract}"
             )

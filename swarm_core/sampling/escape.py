@@ -12,7 +12,7 @@ from swarm_core.sampling.restriction import Restriction
 PILOT_RUNS, MOST_RUNS = 256, 8_192
 MOST_STEPS = 100_000_000  # of one replica, over all the timed runs
 LOOKS = 64
-TRIAL_WALKERS, HORIZON = 64, 100
+TRIAL_WALKERS, HORIZON = 32, 50
 LONGEST_RECESSION = 131_072  # steps
 
 

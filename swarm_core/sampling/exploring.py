@@ -19,6 +19,7 @@ SITES_PER_SPREAD = 4
 MOST_HOME_SITES, LEAST_CIRCLE_SITES = 400, 48
 # On each side of home lie even sites, and then sites that each grow wider than the last.
 EVEN_SITES, WIDENING_SITES, WIDENING = 240, 240, 1.03
+FAR = 40  # spreads
 MOST_ROUNDS = 40
 QUIET_ROUNDS, PATIENT_ROUNDS = 4, 10
 MILESTONE_CELLS = 6  # three spreads, which no fast part crosses
@@ -39,6 +40,7 @@ class Terrain:
     absorbing: tuple[float, ...]  # extreme values that q never leaves
     lost: bool  # whether any walker was
     overflowed: bool
+    adrift: float  # the probability so far on a level stretch that has no end in sight
     intervals: Array
     descent: Array  # (interval, site): the energy that a walker loses in that many steps
     state: State  # of the last walkers
@@ -55,13 +57,14 @@ class _Lookout:
     def __init__(self, restriction: Restriction, settled: Settled) -> None:
         self.restriction = restriction
         self.low, self.high = math.inf, -math.inf
-        self.values = [] if settled.levels is None else [settled.levels]
+        self.discrete = settled.levels is not None
+        self.values = [np.empty(0)]
         self.lost = self.overflowed = settled.overflowed
 
     def __call__(self, state: State, q: Array, cell: Array, _weight: Array) -> None:
         self.low = min(self.low, float(np.fmin.reduce(q)))
         self.high = max(self.high, float(np.fmax.reduce(q)))
-        if self.values:
+        if self.discrete:
             self.values.append(np.unique(q))
         if cell.min() < 0:
             self.lost = True
@@ -127,7 +130,7 @@ def explore(
         energy = -np.log(share * pitch / widths)
     energy[(sites.bounds[1:] <= walls[0]) | (sites.bounds[:-1] >= walls[1])] = np.inf
     intervals = _intervals(settled.memory)
-    values = np.concatenate(lookout.values or [np.empty(0)])
+    values = np.concatenate(lookout.values)
     return Terrain(
         sites=sites,
         walls=walls,
@@ -139,6 +142,7 @@ def explore(
         absorbing=_absorbing(population, settled.memory),
         lost=lookout.lost or walls != NO_WALLS,
         overflowed=lookout.overflowed,
+        adrift=_adrift(population, widths * np.exp(-energy), settled, walls),
         intervals=intervals,
         state=take(population.state, np.arange(len(population.cell))),
         descent=_descent(population, energy, intervals),
@@ -253,6 +257,27 @@ def _points_of_no_return(population: Population, moves: Array, home: Array) -> t
         float(bounds[doomed[doomed < home[0]] + 1].max(initial=low)),
         float(bounds[doomed[doomed > home[1]]].min(initial=high)),
     )
+
+
+def _adrift(
+    population: Population, mass: Array, settled: Settled, walls: tuple[float, float]
+) -> float:
+    """The probability far out, on any side where walkers have gone a long way and still stray."""
+    restriction, adrift = population.restriction, 0.0
+    if restriction.quantity.period or settled.transient:
+        return adrift
+    q = restriction.value(population.state)
+    for side, sign in enumerate((-1, 1)):
+        out = sign * (q - settled.home[side])
+        if walls[side] == NO_WALLS[side] and out.max() > FAR * settled.spread:
+            front = take(population.state, np.full(4 * TRIAL_WALKERS, out.argmax()))
+            at = np.array([math.ceil(4 * settled.memory)])
+            _, (later,) = restriction.trace(front, at, population.rng)
+            # In a tail, behind a far well or at a hard wall, hardly any would get further.
+            if np.mean(sign * (later - settled.home[side]) > out.max() + settled.spread / 2) > 0.2:
+                distance = sign * (population.cells.partition.centres - settled.home[side])
+                adrift += float(mass[distance > out.max() / 8].sum() / mass.sum())
+    return adrift
 
 
 def _absorbing(population: Population, memory: float) -> tuple[float, ...]:

@@ -19,8 +19,9 @@ from swarm_core.sampling.settling import Settled
 from swarm_core.sampling.wells import bottoms, narrowest_well
 
 WELL_DEPTH = 8.0  # wells this shallow are always covered, to get the probability outside a range
+RESOLVED_DEPTH = 5.0  # a narrow dip any higher is as likely to be noise as a well
 WIDEST = 50  # spreads; an automatic extent follows tails no further, so that bins resolve the core
-MOST_TRIMMED = 1e-3  # the probability that this may leave beyond each end
+MOST_TRIMMED = 4e-3  # the probability that this may leave beyond each end
 CELL_RISE, CELL_SITES = 1.2, 3
 LEAST_RESAMPLINGS = 80
 STEPS_PER_POPULATION = 12_000_000
@@ -132,7 +133,7 @@ def _wells(terrain: Terrain) -> tuple[Array, float]:
         # Cut the circle where no well is.
         order = np.roll(order, -energy[order].argmax())
         q = (q - q[order[0]]) % period
-    spread = narrowest_well(q[order], terrain.widths[order], energy[order], WELL_DEPTH)
+    spread = narrowest_well(q[order], terrain.widths[order], energy[order], RESOLVED_DEPTH)
     wells = np.sort(order[bottoms(energy[order], DEEPEST)])
     # Walkers slide out of a dip that is only noise.
     return wells[terrain.descent[-1, wells] < 1], spread

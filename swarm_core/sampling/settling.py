@@ -36,6 +36,7 @@ class Settled:
     patience: int  # steps in which q's slow motion shows through any fast part
     memory: float  # steps for which q remembers where in its well it was
     burn_in: int
+    steps: int  # of each plain run
     levels: Array | None  # those seen so far, if q is discrete
     creep: float  # q has a mode slower than this many steps; 0 if none was seen
     transient: Transient | None
@@ -144,6 +145,7 @@ def _settled(
         patience=_patience(variogram, plateau, memory),
         memory=memory,
         burn_in=int(max(2 * time[arrived.argmax()], 4 * memory, 100)),
+        steps=int(time[-1]),
         levels=levels,
         creep=_creep(restriction, take(state, np.arange(replicas(state))), memory, rng),
         transient=transient,
@@ -191,6 +193,10 @@ def _creep(
     _, q = restriction.trace(state, stride * np.arange(1, FRAMES + 1), rng)
     if period := restriction.quantity.period:
         q = np.exp(2j * np.pi * q / period)
+    elif np.isfinite(q).any():
+        # Averages of a heavy tail do not narrow either.
+        low, high = np.nanquantile(q, [0.05, 0.95])
+        q = q.clip(low, high) if low < high else q
 
     def scatter(frames: int) -> float:
         changes = np.diff(q.reshape(-1, frames, q.shape[1]).mean(axis=1), axis=0)

@@ -22,6 +22,7 @@ from swarm_core.sampling.settling import (
 
 __all__ = ["Plan", "Unsettled", "survey"]
 
+MOST_ADRIFT = 0.01
 QUICK_ESCAPE = 150  # memories; an escape that takes longer is timed by its flux alone
 
 
@@ -43,6 +44,8 @@ def survey(restriction: Restriction, effort: Effort, rng: np.random.Generator) -
         return _as_angle(restriction, period, effort, rng)
     if terrain.absorbing and not restriction.coordinate.learned:
         return _with_absorbing(restriction, terrain.absorbing, effort, rng)
+    if terrain.adrift > MOST_ADRIFT:
+        return Unsettled(terrain.seen, settled.steps)
     return _with_findings(
         make_plan(restriction, settled, terrain, effort), restriction, settled, terrain, rng
     )
@@ -80,6 +83,11 @@ def _with_findings(
         plan, remarks = replace(plan, **asdict(found)), remarks + found.remarks
     if terrain.overflowed:
         remarks += (overflow_remark(restriction.name),)
+    if terrain.adrift:
+        remarks += (
+            f"Far out, hardly anything draws {restriction.name} back, so the results hold only until it "
+            "wanders off.",
+        )
     if settled.transient:
         remarks += (settled.transient.remark,)
     return replace(plan, remarks=remarks)
