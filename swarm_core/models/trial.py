@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from swarm_core.arguments import number
-from swarm_core.arrays import Array
 from swarm_core.errors import InputError
 from swarm_core.models.protocol import Model, Records, State, advance, features, replicas, take
 

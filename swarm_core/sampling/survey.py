@@ -85,8 +85,8 @@ def _with_findings(
         remarks += (overflow_remark(restriction.name),)
     if terrain.adrift:
         remarks += (
-            f"Far out, hardly anything draws {restriction.name} back, so the results hold only until it "
-            "wanders off.",
+            f"Far out, hardly anything draws {restriction.name} back, so the results hold only "
+            "until it wanders off.",
         )
     if settled.transient:
         remarks += (settled.transient.remark,)
