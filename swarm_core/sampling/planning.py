@@ -28,6 +28,7 @@ STEPS_PER_POPULATION = 12_000_000
 MOST_LEVELS = 512
 MILESTONE_GAP = 3  # spreads
 HIGH_BARRIER = 4.0  # kT
+SMOOTHING_LOOKS = 12
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Plan(Findings):
     burn_in: int
     walkers: int
     interval: int
+    looks: int  # in each interval; resampling goes by their mean, to see through a fast part of q
     steps: int
 
     def restricted(self, restriction: Restriction) -> Restriction:
@@ -85,10 +87,13 @@ def make_plan(restriction: Restriction, settled: Settled, terrain: Terrain, effo
     workable = np.logical_and.accumulate(climbable[:, needed].all(axis=1))
     workable &= terrain.intervals <= max(steps / LEAST_RESAMPLINGS, 1)
     choice = max(int(workable.sum()) - 1, 0)
+    looks = 1
     if _highest_barrier(terrain, wells) > HIGH_BARRIER and not (effort.range or transient):
         # Rare crossings set the wells' weights, and matter more than following the outer walls.
         choice = max(choice, int(np.searchsorted(terrain.intervals, settled.patience, "right")) - 1)
         needed = slice(inner[0], inner[1] + 1) if not period else needed
+        if settled.patience > max(settled.memory / 20, 1) and not restriction.coordinate.learned:
+            looks = SMOOTHING_LOOKS
     while first < needed.start and not climbable[choice, first : needed.start].all():
         first += 1
     while last >= needed.stop and not climbable[choice, needed.stop : last + 1].all():
@@ -121,6 +126,7 @@ def make_plan(restriction: Restriction, settled: Settled, terrain: Terrain, effo
         burn_in=settled.burn_in,
         walkers=walkers,
         interval=effort.interval or int(terrain.intervals[choice]),
+        looks=looks,
         steps=steps,
     )
 

@@ -35,6 +35,7 @@ class Population:
         self.labels = 1 if passage is None else 2
         self.wanted = np.ones(len(cells) * self.labels, dtype=bool)
         self._last_well = np.repeat(cells.last_well, self.labels)
+        self.looks = 1  # a walker's cell is that of its mean q over this many, in each interval
         self.model_steps = 0
         self.reset()
 
@@ -55,7 +56,9 @@ class Population:
 
     def run(self, rounds: int, interval: int, watch: Watcher | None = None) -> None:
         """Resample after every `interval` steps. `watch` sees (state, q, cell, weight) first."""
-        at = np.array([interval]) if self.ranges is None else np.arange(1, interval + 1)
+        looks = np.unique(-(-np.arange(1, self.looks + 1) * interval // self.looks))
+        at = looks if self.ranges is None else np.arange(1, interval + 1)
+        rows = np.searchsorted(at, looks)
         for _ in range(rounds):
             self.state, trace = self.restriction.trace(self.state, at, self.rng)
             self.model_steps += interval * len(self.cell)
@@ -66,7 +69,10 @@ class Population:
                 label = bookkeeping.follow_labels(
                     path, ranges, self.cell, self.weight, self.dwell, self.arrivals
                 )
-            reached = self.cells.partition.locate(trace[-1])
+            q = trace[-1]
+            if len(rows) > 1:
+                q = q + self.restriction.displacement(q, trace[rows]).mean(axis=0)
+            reached = self.cells.partition.locate(q)
             bookkeeping.move(
                 reached,
                 self.cells.entered,

@@ -60,6 +60,7 @@ def sample_population(
     restriction = plan.restricted(restriction)
     state, weight = _start(restriction, plan, rng)
     population = Population(restriction, plan.cells, state, weight, plan.walkers, passage, rng)
+    population.looks = plan.looks
     _warm_up(population, plan)
     reservoir = Reservoir(partition, kept, population.state, rng)
     stride = 3 if plan.interval < STEPS_PER_LOOK else 1

@@ -140,7 +140,7 @@ def test_random_wells_get_their_free_energy(seed):
     exact = model.probability(edges)
     assert exact[[0, -1]].sum() < 1e-4
     # A fast mode blurs the barriers, which makes the wells' weights far noisier.
-    assert found.sample(edges).error(exact, depth=10) < 0.15 + 4 * model.fast
+    assert found.sample(edges).error(exact, depth=10) < 0.15 + 3 * model.fast
     assert found.escape_time == np.inf
 
 
