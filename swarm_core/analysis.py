@@ -10,7 +10,8 @@ import numpy as np
 import xarray as xr
 
 from swarm_core.arrays import Array
-from swarm_core.grid import Grid
+from swarm_core.coordinates.partition import Partition
+from swarm_core.grid import Grid, Lattice
 from swarm_core.inference.jackknife import Tallies, interval_factor
 from swarm_core.inference.variables import Axes
 from swarm_core.models.protocol import State
@@ -46,7 +47,7 @@ class Layout:
 def lay_out(plans: Sequence[Plan | Unsettled], effort: Effort, state_bytes: int) -> Layout:
     settled = [plan for plan in plans if isinstance(plan, Plan)]
     extents = np.array([plan.extent for plan in settled or plans])
-    lattices = [plan.lattice for plan in settled]
+    lattices = [Lattice.of(np.repeat(plan.levels, 16)) if plan.levels else None for plan in settled]
     grid = Grid.choose(
         effort.range or (float(extents.min()), float(extents.max())),
         exact=effort.range is not None,
@@ -72,15 +73,16 @@ class Analysis:
     def sample(self, plan: Plan, layout: Layout, population: int) -> tuple[dict[str, Array], State]:
         rng = stream(self.seed, "population", self.point, population)
         passage = self.effort.passage
-        restriction = replace(self.restriction, absorbing=plan.absorbing)
-        return sample_population(restriction, plan, layout.grid, passage, layout.kept, rng)
+        restriction = plan.restricted(self.restriction)
+        bins = Partition.along(layout.grid.edges)
+        return sample_population(restriction, plan, bins, passage, layout.kept, rng)
 
     def burst(
         self, plan: Plan, layout: Layout, bin_: int, lifted: State, filled: Array
     ) -> dict[str, Array]:
         rng = stream(self.seed, "bursts", self.point, bin_)
-        lags, walls = np.array(layout.lags), plan.cells.walls
-        restriction = replace(self.restriction, absorbing=plan.absorbing)
+        lags, walls = np.array(layout.lags), plan.walls
+        restriction = plan.restricted(self.restriction)
         return run_bursts(restriction, lifted, filled, layout.bursts, lags, layout.grid, walls, rng)
 
     def axes(self, layout: Layout) -> Axes:
