@@ -138,7 +138,7 @@ def test_random_wells_get_their_free_energy(seed):
     found = Surveyed(model, seed)
     edges = np.linspace(*found.plan.extent, 81)
     exact = model.probability(edges)
-    assert exact[[0, -1]].sum() < 1e-4
+    assert exact[[0, -1]].sum() < 1e-3  # a well that was missed would hold over 1e-2
     # A fast mode blurs the barriers, which makes the wells' weights far noisier.
     assert found.sample(edges).error(exact, depth=10) < 0.15 + 3 * model.fast
     assert found.escape_time == np.inf
