@@ -1,41 +1,19 @@
-"""A weighted population of walkers that resampling keeps spread along q."""
+"""A weighted ensemble: a population of walkers that resampling keeps spread along q."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from swarm_core.arrays import Array
 from swarm_core.dynamics.markov import quasi_stationary
 from swarm_core.errors import SwarmError
-from swarm_core.grid import Grid
 from swarm_core.models.protocol import State, take
 from swarm_core.sampling import bookkeeping
+from swarm_core.sampling.cells import Cells
 from swarm_core.sampling.effort import Passage
 from swarm_core.sampling.restriction import Restriction
 
 Watcher = Callable[[State, Array, Array, Array], None]
-
-
-@dataclass(frozen=True)
-class Cells:
-    """Runs of neighbouring sites. A walker outside the first and last cut has escaped."""
-
-    sites: Grid
-    cuts: tuple[int, ...]
-
-    def __len__(self) -> int:
-        return len(self.cuts) - 1
-
-    @property
-    def walls(self) -> tuple[float, float]:
-        edges = self.sites.edges
-        return float(edges[self.cuts[0] - 1]), float(edges[self.cuts[-1] - 1])
-
-    def of_site(self) -> Array:
-        """The cell of each site, or -1. The last entry, an overflow site, serves NaN too."""
-        cell = np.searchsorted(self.cuts, np.arange(self.sites.bins + 2), side="right") - 1
-        return np.where(cell < len(self), cell, -1).astype(np.int32)
 
 
 class Population:
@@ -51,26 +29,23 @@ class Population:
         passage: Passage | None,
         rng: np.random.Generator,
     ) -> None:
-        self.restriction, self.sites, self.walkers, self.rng = (
-            restriction,
-            cells.sites,
-            walkers,
-            rng,
-        )
+        self.restriction, self.cells = restriction, cells
+        self.walkers, self.rng = walkers, rng
         self.ranges = None if passage is None else np.array(passage, dtype=float)
-        labels = 1 if passage is None else 2
-        self.cell_of_site = cells.of_site() * np.int32(labels)
-        self.cell_of_site[self.cell_of_site < 0] = -1
-        self.wanted = np.ones(len(cells) * labels, dtype=bool)
+        self.labels = 1 if passage is None else 2
+        self.wanted = np.ones(len(cells) * self.labels, dtype=bool)
+        self._last_well = np.repeat(cells.last_well, self.labels)
+        self.looks = 1  # a walker's cell is that of its mean q over this many, in each interval
         self.model_steps = 0
         self.reset()
 
         q = restriction.value(state)
         self.state, self.weight = state, weight
-        self.cell = self.cell_of_site[self.sites.locate(q)]
+        self.cell = cells.locate(q)
         if self.ranges is not None:
             distance = np.abs(q[:, None] - q[:, None].clip(*self.ranges.T))
-            self.cell += (self.cell >= 0) & (distance[:, 1] < distance[:, 0])
+            nearer = distance[:, 1] < distance[:, 0]
+            self.cell = np.where(self.cell < 0, -1, 2 * self.cell + nearer).astype(np.int32)
         self._resample()
 
     def reset(self) -> None:
@@ -81,37 +56,77 @@ class Population:
 
     def run(self, rounds: int, interval: int, watch: Watcher | None = None) -> None:
         """Resample after every `interval` steps. `watch` sees (state, q, cell, weight) first."""
-        at = np.array([interval]) if self.ranges is None else np.arange(1, interval + 1)
+        looks = np.unique(-(-np.arange(1, self.looks + 1) * interval // self.looks))
+        at = looks if self.ranges is None else np.arange(1, interval + 1)
+        rows = np.searchsorted(at, looks)
         for _ in range(rounds):
             self.state, trace = self.restriction.trace(self.state, at, self.rng)
             self.model_steps += interval * len(self.cell)
             if self.ranges is None:
                 label = np.zeros(len(self.cell), np.int32)
             else:
+                path, ranges = self._across_the_cut(trace, self.ranges)
                 label = bookkeeping.follow_labels(
-                    trace, self.ranges, self.cell, self.weight, self.dwell, self.arrivals
+                    path, ranges, self.cell, self.weight, self.dwell, self.arrivals
                 )
-            site = self.sites.locate(trace[-1])
-            bookkeeping.move(site, self.cell_of_site, label, self.cell, self.weight, self.flux)
+            q = trace[-1]
+            if len(rows) > 1:
+                q = q + self.restriction.displacement(q, trace[rows]).mean(axis=0)
+            reached = self.cells.partition.locate(q)
+            bookkeeping.move(
+                reached,
+                self.cells.entered,
+                self._last_well,
+                self.labels,
+                label,
+                self.cell,
+                self.weight,
+                self.flux,
+            )
             if watch:
                 watch(self.state, trace[-1], self.cell, self.weight)
             self._resample()
 
-    def reweight(self) -> Array:
+    def reweight(self, transient: tuple[float, float] | None) -> Array:
         """Give each cell the share that the fluxes imply, which may take ages to flow there.
 
         Returns those shares. The fluxes are kept at half weight, to steady the next solve.
+        Cells in a `transient` span only follow their neighbours: q does not show how near a walker
+        there is to leaving, so solving again and again would feed on its own errors.
         """
-        share, held = quasi_stationary(self.flux), self.flux.sum(axis=1)
+        held = self.flux.sum(axis=1)
+        aside = np.zeros(len(held), dtype=bool)
+        if transient:
+            inside = (self.cells.bounds[:-1] < transient[1]) & (
+                self.cells.bounds[1:] > transient[0]
+            )
+            aside = np.repeat(inside[self.cells.stretch], self.labels)
+        share, used = np.zeros(len(held)), np.flatnonzero((held > 0) & ~aside)
+        flux = self.flux[np.ix_(used, np.append(used, -1))]
+        flux[np.diag_indices(len(used))] += self.flux[used, :-1] @ aside
+        share[used] = quasi_stationary(flux) if len(used) else 0
         solved = np.flatnonzero((share > 0) & (held > 0))
         if len(solved) and np.isfinite(share).all():
             change = np.log(share[solved] / held[solved] * held.sum()).clip(-60, 60)
             # A cell that the fluxes have not yet joined to the rest changes with its neighbours.
-            factor = np.exp(np.interp(np.arange(len(share)), solved, change))
+            place = np.repeat(self.cells.stretch, self.labels)
+            order = np.argsort(place[solved], kind="stable")
+            factor = np.exp(np.interp(place, place[solved][order], change[order]))
+            factor[solved] = np.exp(change)
+            share[aside] = (factor * held / held.sum())[aside]
             self.weight *= factor[self.cell]
             self.flux *= 0.5 * factor[:, None] / self.weight.sum()
             self.weight /= self.weight.sum()
         return share
+
+    def _across_the_cut(self, trace: Array, ranges: Array) -> tuple[Array, Array]:
+        """Move an angle's cut to the start of the first range, so that it splits neither."""
+        origin, period = self.restriction.origin, self.restriction.quantity.period
+        if origin is None or period is None:
+            return trace, ranges
+        ranges = np.nan_to_num(ranges, neginf=origin, posinf=origin + period)
+        cut = ranges[0, 0]
+        return (trace - cut) % period, (ranges[:, :1] - cut) % period + ranges - ranges[:, :1]
 
     def _resample(self) -> None:
         parent, self.cell, self.weight = bookkeeping.resample(
