@@ -5,6 +5,7 @@ from swarm_core.lazy import lazy_names
 __all__, __getattr__, __dir__ = lazy_names(
     __name__,
     {
+        "CoarseSDE": "dynamics.sde",
         "DiffusionMap": "diffusion_map",
         "DoubleWell": "models.double_well.model",
         "InformedLeaders": "models.informed_leaders.model",
@@ -12,6 +13,7 @@ __all__, __getattr__, __dir__ = lazy_names(
         "StickSlip": "models.stick_slip.model",
         "SwarmError": "errors",
         "TwoChoice": "models.two_choice.model",
+        "analyse": "analysis",
         "estimate": "estimation",
         "simulate": "sampling.simulation",
     },

@@ -1,63 +1,85 @@
-"""The steps of the equation-free analysis of one model, each a function of its seed and place.
+"""The equation-free analysis of one model. Each step is a function of its seed and place.
 
-survey -> one population at a time -> one bin at a time -> reduce
+survey -> one population at a time -> one cell at a time -> reduce
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from swarm_core.arguments import whole_number
 from swarm_core.arrays import Array
-from swarm_core.coordinates.partition import Partition
-from swarm_core.grid import Grid, Lattice
-from swarm_core.inference.jackknife import Tallies, interval_factor
+from swarm_core.coordinates.state_map import default_extension
+from swarm_core.errors import InputError
+from swarm_core.inference.jackknife import interval_factor
+from swarm_core.inference.reduction import judged, reduce_tallies
+from swarm_core.inference.tallies import Tallies
 from swarm_core.inference.variables import Axes
-from swarm_core.models.protocol import State
-from swarm_core.reduction.coarse import judged, reduce_tallies
-from swarm_core.reduction.verdict import Advice, Finding
-from swarm_core.sampling.bursts import choose_lags, run_bursts
+from swarm_core.models.protocol import Model, State, join, take
+from swarm_core.models.trial import check_model, observables, state_layout
+from swarm_core.sampling.bursts import run_bursts
 from swarm_core.sampling.effort import Effort
-from swarm_core.sampling.restriction import Restriction
+from swarm_core.sampling.escape import PILOT_RUNS
+from swarm_core.sampling.evidence import SampledSource, escape_lines, escape_values
+from swarm_core.sampling.layout import Layout, lay_out
+from swarm_core.sampling.restriction import MAP_COORDINATE, Restriction
 from swarm_core.sampling.sampler import sample_population
-from swarm_core.sampling.settling import REPLICAS, Unsettled
 from swarm_core.sampling.streams import stream
-from swarm_core.sampling.survey import Plan, survey
-
-MOST_DISCRETE_BINS = 512
-ADVICE = Advice(
-    more_data="Raise coarse.steps, coarse.walkers or coarse.bursts.",
-    longer_lags="Try longer coarse.lags.",
-    shorter_lags="Use shorter coarse.lags or a smaller dt.",
-    other_variable='Try another coarse.variable, such as "diffusion_map".',
-)
+from swarm_core.sampling.survey import Plan, Unsettled, survey
 
 
-@dataclass(frozen=True)
-class Layout:
-    """What all the points of a study share."""
+def analyse(
+    model: Model, seed: int = 1, variable: str | None = None, **settings: Any
+) -> xr.Dataset:
+    """The slow dynamics of a model, found in this process, with errors and a verdict.
 
-    grid: Grid
-    lags: tuple[int, ...]
-    bursts: int  # for each bin and population
-    kept: int  # states for each bin and population
+    Args:
+        model: A built-in model or your own.
+        seed: Fixes every array, as in a config.
+        variable: The observable that serves as q, or "diffusion_map". By default the first.
+        **settings: Any other keys of a config's [coarse] table, such as `range` and `passage`.
 
+    Returns:
+        The same Dataset as the /coarse group of a run with those settings.
 
-def lay_out(plans: Sequence[Plan | Unsettled], effort: Effort, state_bytes: int) -> Layout:
-    settled = [plan for plan in plans if isinstance(plan, Plan)]
-    extents = np.array([plan.extent for plan in settled or plans])
-    lattices = [Lattice.of(np.repeat(plan.levels, 16)) if plan.levels else None for plan in settled]
-    grid = Grid.choose(
-        effort.range or (float(extents.min()), float(extents.max())),
-        exact=effort.range is not None,
-        bins=effort.bins,
-        lattice=None if None in lattices else min(filter(None, lattices), default=None),
-        most=MOST_DISCRETE_BINS,
+    >>> from swarm_core import DoubleWell
+    >>> result = analyse(DoubleWell(barrier=3, dt=0.002), walkers=512, bursts=1024)
+    >>> round(result.mean_diffusion.item(), 1)
+    1.0
+    """
+    effort, seed = Effort.checked(settings), whole_number("seed", seed, 0, 2**63 - 1)
+    if isinstance(model, type):
+        raise InputError(f"model must be a model object, such as StickSlip(), not {model!r}")
+    check_model(model)
+    analysis = Analysis(_restriction(model, variable, seed), effort, seed)
+    plan = analysis.survey()
+    layout = lay_out([plan], effort, state_layout(model).itemsize)
+    if isinstance(plan, Unsettled):
+        return analysis.explain(plan, layout)
+    sums, states = zip(
+        *(analysis.sample(plan, layout, k) for k in range(effort.populations)), strict=True
     )
-    lags = effort.lags or choose_lags(max((plan.memory for plan in settled), default=1))
-    bursts = effort.bursts_per_population(grid.bins)
-    return Layout(grid, tuple(lags), bursts, effort.kept(grid.bins, state_bytes))
+    sampled = Tallies.of({name: np.stack([one[name] for one in sums]) for name in sums[0]})
+    filled, by_cell = sampled["occupancy"].sum(axis=(1, 2)) > 0, []
+    for cell in range(layout.binning.cells.size):
+        rows = cell * layout.kept + np.arange(layout.kept)
+        lifted = join([take(kept, rows) for kept in states])
+        by_cell.append(analysis.burst(plan, layout, cell, lifted, filled[:, cell]))
+    bursts = {name: np.stack([one[name] for one in by_cell], axis=2) for name in by_cell[0]}
+    return analysis.reduce(plan, layout, sampled + Tallies.of(bursts))
+
+
+def _restriction(model: Model, variable: str | None, seed: int) -> Restriction:
+    known = observables(model)
+    if variable == MAP_COORDINATE.name:
+        if not hasattr(model, "features"):
+            raise InputError("a diffusion map needs the model to have features(state)")
+        return Restriction.to_map(model, default_extension(model, seed))
+    if variable not in (None, *known):
+        raise InputError(f"no observable {variable!r}; choose from {', '.join(known)}")
+    return Restriction.to_observable(model, variable or known[0])
 
 
 @dataclass(frozen=True)
@@ -72,65 +94,42 @@ class Analysis:
 
     def sample(self, plan: Plan, layout: Layout, population: int) -> tuple[dict[str, Array], State]:
         rng = stream(self.seed, "population", self.point, population)
-        passage = self.effort.passage
-        restriction = plan.restricted(self.restriction)
-        bins = Partition.along(layout.grid.edges)
-        return sample_population(restriction, plan, bins, passage, layout.kept, rng)
+        cells, passage = layout.binning.cells, self.effort.passage
+        return sample_population(self.restriction, plan, cells, passage, layout.kept, rng)
 
     def burst(
-        self, plan: Plan, layout: Layout, bin_: int, lifted: State, filled: Array
+        self, plan: Plan, layout: Layout, cell: int, lifted: State, filled: Array
     ) -> dict[str, Array]:
-        rng = stream(self.seed, "bursts", self.point, bin_)
-        lags, walls = np.array(layout.lags), plan.walls
+        rng, lags = stream(self.seed, "bursts", self.point, cell), np.array(layout.lags)
         restriction = plan.restricted(self.restriction)
-        return run_bursts(restriction, lifted, filled, layout.bursts, lags, layout.grid, walls, rng)
+        return run_bursts(restriction, lifted, filled, layout.bursts, lags, layout.binning, rng)
 
     def axes(self, layout: Layout) -> Axes:
         q = self.restriction
-        return Axes(
-            layout.grid,
-            np.array(layout.lags),
-            q.model.dt,
-            q.name,
-            q.quantity.long_name,
-            q.quantity.units,
-        )
+        return Axes(layout.binning, np.array(layout.lags), q.model.dt, q.quantity)
 
-    def reduce(self, plan: Plan, layout: Layout, tallies: Tallies) -> xr.Dataset:
-        def doubt(relaxation: float) -> Finding | None:
-            if not relaxation < plan.creep:
-                return None
-            return Finding(
-                False,
-                f"Not converged: in long runs {self.restriction.name} creeps far more slowly than "
-                "it relaxes in bursts, so a hidden slow variable drives it and there is no free "
-                f"energy or kinetics. {ADVICE.other_variable}",
-                fatal=True,
-                hidden=True,
-            )
-
-        advice = replace(ADVICE, leaving=self.restriction.leaving)
-        return reduce_tallies(
-            tallies, self.axes(layout), advice, plan.memory, doubt, interval=plan.interval, step=1
-        )
+    def reduce(
+        self, plan: Plan, layout: Layout, tallies: Tallies, first_lag: int | None = None
+    ) -> xr.Dataset:
+        """`first_lag` is that of the other points of a sweep."""
+        axes, source = self.axes(layout), SampledSource(self.restriction, plan, self.effort)
+        result = reduce_tallies(tallies, axes, source, first_lag)
+        timed = escape_values(plan, axes.dt)
+        return result.assign({name: result[name].copy(data=by) for name, by in timed.items()})
 
     def explain(self, plan: Unsettled, layout: Layout) -> xr.Dataset:
         """The result of a model that never settles: at most an escape time."""
         axes = self.axes(layout)
-        if plan.escape_steps is None:
-            text = (
+        if lines := escape_lines(self.restriction, plan):
+            lines.append(
+                f"That is before {axes.name} has settled (under 100 relaxation times), so there "
+                "is no free energy."
+            )
+        else:
+            lines = [
                 f"Not converged: {axes.name} is still spreading after {plan.steps:,} steps, so "
                 "there is no free energy. Choose a variable that is confined or, if this one is "
                 f"merely slow, set coarse.steps above {4 * plan.steps:,}."
-            )
-            return judged(axes, {}, False, False, [text])
-        values = {
-            "escape_time": plan.escape_steps * axes.dt,
-            "escape_time_stderr": plan.escape_steps_stderr * axes.dt,
-            "interval_factor": interval_factor(REPLICAS),
-        }
-        text = (
-            f"{self.restriction.leaving} after a mean time of {values['escape_time']:.3g}, before "
-            f"{axes.name} has settled (under 100 relaxation times), so there is no free energy."
-        )
-        return judged(axes, values, False, False, [text])
+            ]
+        values = escape_values(plan, axes.dt) | {"interval_factor": interval_factor(PILOT_RUNS)}
+        return judged(axes, values, False, False, [*lines, *plan.remarks])

@@ -7,7 +7,8 @@ from typing import Any
 
 from swarm_core.errors import InputError
 from swarm_core.limits import LONGEST_LAG, MOST_LAGS
-from swarm_core.sampling.effort import Passage
+
+Passage = tuple[tuple[float, float], tuple[float, float]]
 
 
 def whole_number(name: str, value: object, low: int, high: int) -> int:

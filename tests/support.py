@@ -6,13 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from swarm_core.analysis import Analysis, lay_out
-from swarm_core.models.protocol import join, take
-from swarm_core.models.trial import state_layout
-from swarm_core.sampling.effort import Effort
-from swarm_core.sampling.restriction import Restriction
-from swarm_core.sampling.settling import Unsettled
-
 CASES = {
     case["p_inf"]: case
     for case in json.loads(Path(__file__).with_name("stick_slip_reference.json").read_text())[
@@ -61,27 +54,6 @@ class HiddenSlowVariable:
 
     def observe(self, state):
         return state
-
-
-def analyse(model, variable, seed=1, **effort):
-    coordinate = (
-        Restriction.to_observable(model, variable) if isinstance(variable, str) else variable
-    )
-    analysis = Analysis(coordinate, Effort(**effort), seed)
-    plan = analysis.survey()
-    layout = lay_out([plan], analysis.effort, state_layout(coordinate.model).itemsize)
-    if isinstance(plan, Unsettled):
-        return analysis.explain(plan, layout)
-    populations = [analysis.sample(plan, layout, k) for k in range(analysis.effort.populations)]
-    tallies = {name: np.stack([one[name] for one, _ in populations]) for name in populations[0][0]}
-    filled = tallies["occupancy"].sum(axis=(1, 2)) > 0
-    bursts = []
-    for bin_ in range(layout.grid.bins + 2):
-        rows = bin_ * layout.kept + np.arange(layout.kept)
-        lifted = join([take(states, rows) for _, states in populations])
-        bursts.append(analysis.burst(plan, layout, bin_, lifted, filled[:, bin_]))
-    tallies |= {name: np.stack([one[name] for one in bursts], axis=2) for name in bursts[0]}
-    return analysis.reduce(plan, layout, tallies).assign_attrs(plan=repr(plan))
 
 
 def rms_error(energy, q, truth):

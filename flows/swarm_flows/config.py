@@ -6,13 +6,11 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
-from swarm_core.arguments import check_lags, check_passage, check_range
-from swarm_core.diffusion_map.settings import MapSettings
+from swarm_core.diffusion_map.settings import MAP_BURN_IN, MAP_EVERY, MAP_SAMPLES, MapSettings
 from swarm_core.errors import InputError
-from swarm_core.limits import LEAST_POPULATIONS, MOST_BINS, MOST_POPULATIONS
-from swarm_core.sampling.effort import Effort, Passage
+from swarm_core.sampling.effort import SETTINGS, Effort, Passage
 from swarm_flows.settings import Table
 
 MOST_POINTS, MOST_CASES = 1_000, 8
@@ -33,18 +31,21 @@ class ModelTable(Table):
 
 class CoarseTable(Table):
     variable: str | None = None
-    range: Annotated[tuple[float, float], BeforeValidator(check_range)] | None = None
-    depth: Annotated[Number, Field(ge=2, le=100)] = Effort.depth
-    bins: Annotated[int, Field(strict=True, ge=2, le=MOST_BINS)] | None = None
-    lags: Annotated[tuple[int, ...], BeforeValidator(lambda lags: check_lags(lags))] | None = None
-    passage: Annotated[Passage, BeforeValidator(check_passage)] | None = None
-    populations: Annotated[int, Field(strict=True, ge=LEAST_POPULATIONS, le=MOST_POPULATIONS)] = (
-        Effort.populations
-    )
-    walkers: Annotated[int, Field(strict=True, ge=64, le=10**7)] | None = None
-    steps: Steps | None = None
-    interval: Annotated[Steps, Field(le=10**5)] | None = None
-    bursts: Annotated[int, Field(strict=True, ge=16, le=10**8)] | None = None
+    range: tuple[float, float] | None = None
+    depth: float = Effort.depth
+    bins: int | None = None
+    lags: tuple[int, ...] | None = None
+    passage: Passage | None = None
+    populations: int = Effort.populations
+    walkers: int | None = None
+    steps: int | None = None
+    interval: int | None = None
+    bursts: int | None = None
+
+    @field_validator(*SETTINGS, mode="before")
+    @classmethod
+    def _checked(cls, given: Any, about: ValidationInfo) -> Any:
+        return given if given is None else SETTINGS[str(about.field_name)](given)
 
     def effort(self) -> Effort:
         return Effort(**{key: value for key, value in self if key != "variable"})
@@ -81,9 +82,9 @@ class ReferenceTable(Table):
 
 
 class MapTable(Table):
-    samples: Annotated[int, Field(strict=True, ge=20, le=10**7)] = 2_000
-    burn_in: Steps = 3_000
-    every: Steps = 500
+    samples: Annotated[int, Field(strict=True, ge=20, le=10**7)] = MAP_SAMPLES
+    burn_in: Steps = MAP_BURN_IN
+    every: Steps = MAP_EVERY
     sigma: Number | None = None
     components: Annotated[int, Field(strict=True, ge=2)] = MapSettings.n_components
     alpha: Number = MapSettings.alpha

@@ -80,4 +80,5 @@ def _run_stages(runner: Runner) -> None:
     for stage in stages:
         stage.create_groups()
     runner.run([task for stage in stages for task in stage.tasks()])
+    runner.run(coarse.refit_tasks())
     runner.run_here(coarse.gather_task())

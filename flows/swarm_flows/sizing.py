@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from swarm_core.diffusion_map.settings import map_batches
 from swarm_core.errors import InputError
 from swarm_core.limits import MOST_CELLS, MOST_GROUPS
 from swarm_core.machine import usable_memory
@@ -32,7 +33,6 @@ MOST_BURST_TASKS = 128  # for each point, which bounds the number of files
 LEAST_TASK_STEPS, AMPLE_TASK_STEPS = 10_000_000, 100_000_000
 AMPLE_TASKS = 24
 PLAIN_MODEL_COST = 20
-SAMPLES_PER_TASK, MOST_SAMPLE_TASKS = 1_000, 64
 
 
 def bins_per_task(bins: int, steps_per_bin: int, compiled: bool) -> int:
@@ -40,10 +40,6 @@ def bins_per_task(bins: int, steps_per_bin: int, compiled: bool) -> int:
     cost = steps_per_bin * (1 if compiled else PLAIN_MODEL_COST)
     wanted = min(max(bins * cost // AMPLE_TASKS, LEAST_TASK_STEPS), AMPLE_TASK_STEPS)
     return min(bins, max(wanted // cost, math.ceil(bins / MOST_BURST_TASKS)))
-
-
-def map_batches(samples: int) -> int:
-    return min(math.ceil(samples / SAMPLES_PER_TASK), MOST_SAMPLE_TASKS)
 
 
 @dataclass(frozen=True)
@@ -61,10 +57,12 @@ class Size:
     def of(cls, study: Study) -> Self:
         config, points, state = study.config, len(study.points), study.state_bytes()
         effort = config.coarse.effort()
-        bins, lags = (effort.bins or USUAL_BINS) + 2, effort.lags or USUAL_LAGS
+        bins, lags = max(effort.bins or 0, USUAL_BINS), effort.lags or USUAL_LAGS
         populations, walkers = effort.populations, effort.walkers or USUAL_WALKERS
-        per_bin = effort.bursts_per_population(bins - 2) * populations * lags[-1]
-        kept = bins * effort.kept(bins - 2, state) * state
+        shown = effort.bins or USUAL_BINS
+        each_bin = math.ceil(effort.bursts_per_population(shown) * shown / bins)
+        per_bin = each_bin * populations * lags[-1]
+        kept = bins * effort.kept(bins, each_bin, state) * state
         block = bins_per_task(bins, per_bin, study.compiled)
         transitions = 4 * populations * len(lags) * bins * min(bins, MOST_GROUPS)
         occupancy = 16 * populations * MOST_CELLS * bins

@@ -15,7 +15,9 @@ def summarise(tree: "xr.DataTree") -> list[dict[str, Any]]:
     sections = []
     if "coarse" in tree.children:
         wanted = [
-            name for name, values in tree["coarse"].data_vars.items() if "lag" not in values.dims
+            name
+            for name, values in tree["coarse"].data_vars.items()
+            if not {"lag", "node"} & {*values.dims}
         ]
         coarse = tree["coarse"].to_dataset()[wanted].load()
         swept = coarse.attrs.get("sweep", [])
@@ -52,18 +54,24 @@ def summarise(tree: "xr.DataTree") -> list[dict[str, Any]]:
 
 def _coarse(coarse: "xr.Dataset", point: Mapping[str, Any]) -> dict[str, Any]:
     name = coarse.attrs["variable"]
-    caveat = "" if coarse["good_coordinate"] else "; see the verdict"
-    numbers = [_number(coarse, "relaxation_time", _lags(coarse["relaxation_lags"].values) + caveat)]
+    numbers = [_number(coarse, "relaxation_time", _lags(coarse["relaxation_lags"].values))]
     if passage := coarse.attrs.get("passage"):
         ranges = [range_text(name, *map(float, span)) for span in passage]
         for k in (0, 1):
             note = f"from {ranges[k]} to {ranges[1 - k]}"
             numbers.append(_number(coarse.isel(direction=k), "passage_time", note))
-    numbers.append(_number(coarse, "escape_time"))
+    if coarse["escape_above"].notnull():
+        numbers.append(_number(coarse, "escape_time", "from the model's start"))
+        numbers.append(_number(coarse, "lifetime"))
+        if 0 < coarse["escape_above"] < 1:
+            numbers.append(_number(coarse, "escape_above"))
+    else:
+        numbers.append(_number(coarse, "escape_time"))
     drift_lags = _lags(coarse["drift_lags"].values)
     numbers += [_number(coarse, key, drift_lags) for key in ("drift_slope", "mean_diffusion")]
-    noise = "taken out of drift and diffusion" if coarse["noise"] > 0 else "none was found"
-    numbers.append(_number(coarse, "noise", noise))
+    # That is two standard errors of its square, which is what is fitted.
+    if coarse["noise"] > 4 * coarse["noise_stderr"]:
+        numbers.append(_number(coarse, "noise", "taken out of drift and diffusion"))
     numbers.append(_number(coarse, "q_mean"))
     known = coarse["free_energy"].dropna("q")
     if known.size:
@@ -99,7 +107,7 @@ def _plain(label: str, value: float, units: str = "1", note: str = "") -> dict[s
 
 
 def _lags(pair: Any) -> str:
-    return f"between lags {pair[0]:g} and {pair[1]:g}" if pair[0] else f"at lag {pair[1]:g}"
+    return f"lags {pair[0]:g} to {pair[1]:g}" if pair[0] else f"at lag {pair[1]:g}"
 
 
 def range_text(name: str, low: float, high: float) -> str:

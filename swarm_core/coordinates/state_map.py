@@ -8,13 +8,32 @@ import xarray as xr
 
 from swarm_core.arrays import Array
 from swarm_core.attributes import described
-from swarm_core.diffusion_map.settings import MapSettings
-from swarm_core.models.protocol import Model, State, features, replicas, take
-from swarm_core.sampling.snapshots import configurations, observed, with_observables
+from swarm_core.diffusion_map.extension import Extension
+from swarm_core.diffusion_map.settings import (
+    MAP_BURN_IN,
+    MAP_EVERY,
+    MAP_SAMPLES,
+    MapSettings,
+    map_batches,
+)
+from swarm_core.diffusion_map.solver import solve
+from swarm_core.models.protocol import Model, State, features, join, replicas, take
+from swarm_core.sampling.snapshots import configurations, observed, sample_states, with_observables
+from swarm_core.sampling.streams import stream
 
 EXAMPLES = 6
 REACH = 1 / 3  # of the RMS distance between states
 LEAST_CARRIERS, MOST_REFITS = 20, 8
+
+
+def default_extension(model: Model, seed: int) -> Extension:
+    """Φ(2) of a model's states, as a run with no [diffusion_map] table finds it."""
+    batches = map_batches(MAP_SAMPLES)
+    streams = (stream(seed, "map states", batch) for batch in range(batches))
+    states = join(
+        [sample_states(model, MAP_SAMPLES // batches, MAP_EVERY, MAP_BURN_IN, by) for by in streams]
+    )
+    return Extension(map_states(model, states, MapSettings(seed=seed), solve, True), components=1)
 
 
 def map_states(

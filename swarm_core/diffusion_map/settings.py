@@ -10,6 +10,10 @@ MAX_COMPONENTS = 500
 AUTO_EXACT_POINTS = 250_000
 DEFAULT_TOLERANCE = {"exact": 1e-4, "low_rank": 1e-3}
 
+# The states of a model that are mapped: how many, and the steps before and between them.
+MAP_SAMPLES, MAP_BURN_IN, MAP_EVERY = 2_000, 3_000, 500
+SAMPLES_PER_BATCH, MOST_BATCHES = 1_000, 64
+
 
 @dataclass(frozen=True)
 class MapSettings:
@@ -44,3 +48,8 @@ class MapSettings:
 
     def tolerance_for(self, n_points: int) -> float:
         return float(self.tolerance or DEFAULT_TOLERANCE[self.method_for(n_points)])
+
+
+def map_batches(samples: int) -> int:
+    """The batches in which a model's states are sampled, each with its own random stream."""
+    return min(-(-samples // SAMPLES_PER_BATCH), MOST_BATCHES)

@@ -3,14 +3,12 @@
 An estimate is carried with a first axis of replicates: all the data, then each leave-one-out.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import numpy as np
 from scipy.special import stdtrit
 
 from swarm_core.arrays import Array
-
-Tallies = Mapping[str, Array]
 
 
 def leave_one_out(tally: Array) -> Array:
@@ -28,6 +26,15 @@ def each_replicate(estimator: Callable[..., Array], *replicates: Array) -> Array
 
 def stderr(replicates: Array) -> Array:
     return np.asarray(np.sqrt(len(replicates) - 2) * replicates[1:].std(axis=0))
+
+
+def as_scatter(shift: Array | float, blocks: int, pattern: int) -> Array:
+    """What to add to replicates so that their error also covers a `shift`.
+
+    Shifts with different `pattern`s, from 0 to 2, add in quadrature.
+    """
+    signs = np.append(0, (-1) ** (np.arange(blocks) >> pattern))
+    return np.asarray(np.multiply.outer(signs / np.sqrt(blocks - 1), shift))
 
 
 def interval_factor(populations: int) -> float:

@@ -9,7 +9,9 @@ import xarray as xr
 
 from swarm_core.arrays import Array
 from swarm_core.attributes import described
-from swarm_core.grid import Grid
+from swarm_core.coordinates.binning import Binning
+from swarm_core.coordinates.coordinate import Quantity
+from swarm_core.inference.checks import RULES
 from swarm_core.inference.jackknife import stderr
 
 
@@ -32,6 +34,14 @@ ESTIMATES = {
     "free_energy": Variable(("q",), "free energy", "kT"),
     "free_energy_fokker_planck": Variable(("q",), "free energy from V and D (Eq. 7)", "kT"),
     "free_energy_transitions": Variable(("q",), "free energy from bin-to-bin transitions", "kT"),
+    "free_energy_measured": Variable(("q",), "free energy as measured, with any noise", "kT"),
+    "free_energy_predicted": Variable(("q",), "free energy that the equation predicts", "kT"),
+    "correlation": Variable(("lag",), "autocorrelation", "1"),
+    "correlation_predicted": Variable(("lag",), "autocorrelation that the equation predicts", "1"),
+    "relaxation_time_predicted": Variable((), "relaxation time that the equation predicts", "{t}"),
+    "passage_time_counted": Variable(("direction",), "passage time as counted", "{t}"),
+    "passage_time_least": Variable(("direction",), "least count that the equation allows", "{t}"),
+    "passage_time_most": Variable(("direction",), "greatest count that the equation allows", "{t}"),
     "q_mean": Variable((), "mean within the range", "{q}"),
     "probability_outside": Variable((), "probability outside the range", "1"),
     "relaxation_time": Variable((), "relaxation time", "{t}"),
@@ -40,16 +50,26 @@ ESTIMATES = {
     "slow_mode_amplitude": Variable((), "share of the signal in the slow mode", "1"),
     "passage_time": Variable(("direction",), "mean passage time", "{t}"),
     "escape_time": Variable((), "mean time to escape for good", "{t}"),
+    "escape_above": Variable((), "chance of escaping by the upper end", "1"),
+    "lifetime": Variable((), "late-time lifetime", "{t}"),
 }
 FACTS = {
     "count": Variable(("lag", "q"), "number of increments", "1"),
     "lag_time": Variable(("lag",), "lag", "{t}"),
-    "drift_lags": Variable(("end",), "lags between which drift and diffusion are taken", "steps"),
+    "drift_lags": Variable(("end",), "first and last lag of the fitted equation", "steps"),
     "relaxation_lags": Variable(("end",), "lags between which relaxation is timed", "steps"),
     "fokker_planck_lag": Variable((), "lag of free_energy_fokker_planck", "steps"),
     "transitions_lag": Variable((), "lag of free_energy_transitions", "steps"),
     "fokker_planck_misfit": Variable(("lag",), "RMS difference of Eq. 7 from free_energy", "kT"),
     "interval_factor": Variable((), "standard errors in half of a 95% Student-t interval", "1"),
+    "check_value": Variable(("check",), "value of each check; NaN if not made", "1"),
+    "check_limit": Variable(("check",), "greatest value that passes", "1"),
+    "check_failed": Variable(("check",), "whether the check was made and failed", "1"),
+    "sde_q": Variable(("node",), "nodes of the fitted equation", "{q}"),
+    "sde_rise": Variable(("replicate", "node"), "its free energy's rise to the next node", "kT"),
+    "sde_diffusion": Variable(("replicate", "node"), "its D up to the next node", "{q}^2/{t}"),
+    "sde_period": Variable((), "its period, if q is an angle", "{q}"),
+    "sde_step": Variable((), "the step that drift and diffusion are over; 0 if none", "{t}"),
     "converged": Variable((), "whether the sampling converged", "1"),
     "good_coordinate": Variable((), "whether q was shown to be a good coordinate", "1"),
     "verdict": Variable((), "verdict, one finding a line", "1"),
@@ -60,13 +80,19 @@ FACTS = {
 class Axes:
     """What a result is laid out over."""
 
-    grid: Grid
+    binning: Binning
     lags: Array
     dt: float
-    name: str
-    long_name: str
-    units: str
+    quantity: Quantity
     time_units: str = "model time"
+
+    @property
+    def name(self) -> str:
+        return self.quantity.name
+
+    @property
+    def units(self) -> str:
+        return self.quantity.units
 
     def describe(self, long_name: str, units: str) -> dict[str, str]:
         def grouped(unit: str) -> str:
@@ -77,7 +103,7 @@ class Axes:
         return described(long_name, whole.get(units, filled.replace("1^2/", "1/")))
 
     def q(self) -> xr.Variable:
-        return xr.Variable("q", self.grid.centres, self.describe(self.long_name, "{q}"))
+        return xr.Variable("q", self.binning.q, self.describe(self.quantity.long_name, "{q}"))
 
 
 def with_stderr(replicates: Mapping[str, Array]) -> dict[str, Array]:
@@ -101,13 +127,21 @@ def assemble(axes: Axes, values: Mapping[str, Any]) -> xr.Dataset:
             direction,
             axes.describe("from the first range to the second, or back", "1"),
         ),
+        "check": xr.Variable("check", np.array(list(RULES), dtype=object), described("check")),
     }
-    sizes = {name: len(coord) for name, coord in coords.items()} | {"end": 2}
+    replicates, nodes = np.shape(values.get("sde_rise", [[np.nan]]))
+    sizes = {name: len(coord) for name, coord in coords.items()}
+    sizes |= {"end": 2, "replicate": replicates, "node": nodes}
     declared = dict(FACTS)
     for name, variable in ESTIMATES.items():
         twin = variable._replace(long_name=f"standard error of {variable.long_name}")
         declared |= {name: variable, f"{name}_stderr": twin}
-    values = {"lag_time": axes.lags * axes.dt, **values}
+    values = {
+        "lag_time": axes.lags * axes.dt,
+        "check_limit": np.array([rule.limit for rule in RULES.values()], dtype=float),
+        "check_failed": np.zeros(len(RULES), dtype=bool),
+        **values,
+    }
     variables = {
         name: xr.Variable(
             dims,

@@ -1,10 +1,10 @@
-"""Short bursts of the model from the states that were lifted in one bin."""
+"""Short bursts of the model from the states that were lifted in one cell."""
 
 import numpy as np
 
 from swarm_core.arrays import Array
-from swarm_core.grid import Grid
-from swarm_core.increments import MOMENTS, lag_ladder, tally
+from swarm_core.coordinates.binning import Binning
+from swarm_core.inference.tallies import lag_ladder, moment_names, tally_pairs
 from swarm_core.models.protocol import State, replicas, take
 from swarm_core.sampling.restriction import Restriction
 
@@ -22,17 +22,17 @@ def run_bursts(
     filled: Array,
     bursts: int,
     lags: Array,
-    grid: Grid,
-    walls: tuple[float, float],
+    binning: Binning,
     rng: np.random.Generator,
 ) -> dict[str, Array]:
-    """Tallies over (population, lag) of `bursts` bursts for each population that `filled` the bin.
+    """Tallies over (population, lag) of `bursts` bursts for each population that `filled` the cell.
 
-    `lifted` holds equally many states of each population in turn. A burst that passes the `walls`
-    has escaped, and no longer counts.
+    `lifted` holds equally many states of each population in turn. A burst that is lost counts as
+    `started` alone.
     """
-    groups = grid.groups
-    moments = np.zeros((len(lags), len(filled), len(MOMENTS)))
+    cells, groups = binning.cells, binning.groups
+    names = moment_names(period := cells.axis.period)
+    moments = np.zeros((len(lags), len(filled), len(names)))
     transitions = np.zeros((len(lags), len(filled), groups[-1] + 1))
     each = replicas(lifted) // len(filled)
     present = np.flatnonzero(filled).astype(np.int32)
@@ -43,8 +43,12 @@ def run_bursts(
         state = take(lifted, population * each + burst % each)
         start = restriction.value(state).copy()
         _, ends = restriction.trace(state, lags, rng)
-        ends[(ends < walls[0]) | (ends > walls[1])] = np.nan
         for k, end in enumerate(ends):
-            tally(start, end, population, grid.locate(end), groups, moments[k], transitions[k])
-    tallies = {name: moments[..., k].T for k, name in enumerate(MOMENTS)}
-    return tallies | {"transitions": transitions.swapaxes(0, 1)}
+            tally_pairs(
+                start, end, population, cells.locate(end), 1, period or 0.0, groups,
+                moments[k], transitions[k],
+            )  # fmt: skip
+    return {name: moments[..., k].T for k, name in enumerate(names)} | {
+        "transitions": transitions.swapaxes(0, 1),
+        "started": np.outer(filled > 0, np.full(len(lags), float(bursts))),
+    }

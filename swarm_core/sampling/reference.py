@@ -7,11 +7,12 @@ import xarray as xr
 
 from swarm_core.arrays import Array
 from swarm_core.attributes import described
-from swarm_core.grid import Grid
+from swarm_core.coordinates.binning import choose_bins
+from swarm_core.coordinates.partition import Partition
 from swarm_core.inference.jackknife import leave_one_out, widely_seen
+from swarm_core.inference.statics import anchored, energy_of
 from swarm_core.inference.variables import Axes, with_stderr
 from swarm_core.models.protocol import Model, State, advance, take
-from swarm_core.reduction.statics import anchored, energy_of
 from swarm_core.sampling.restriction import Restriction
 from swarm_core.sampling.snapshots import configurations, frames, observed, with_observables
 
@@ -54,9 +55,11 @@ def reduce_runs(
     position_units: str,
 ) -> xr.Dataset:
     """`runs` are over (batch, frame, replica), with frames `every` steps apart."""
-    q, size = runs["q"], axes.grid.size
-    bins = axes.grid.locate(q).clip(min=0)
-    early, late = (_sums(half, None, size)[:, 1:-1] for half in np.array_split(bins, 2, axis=1))
+    q, partition = runs["q"], axes.binning.bins
+    if period := axes.binning.cells.axis.period:
+        q = (q - partition.axis.edges[0]) % period + partition.axis.edges[0]
+    bins = partition.locate(q).clip(min=0)
+    early, late = (_sums(half, None, partition) for half in np.array_split(bins, 2, axis=1))
     # Runs that stay in the well where they began would weigh the wells by their starts.
     memory = np.nan_to_num(np.corrcoef(bins[:, 0].ravel(), bins[:, -1].ravel())[0, 1])
     mixed = memory < max(MOST_MEMORY, 3.5 / np.sqrt(bins[:, 0].size))
@@ -83,20 +86,21 @@ def reduce_runs(
         by_q = []
         for window in windows:
             middle = bins[:, window // every // 2 : -(window // every // 2)]
-            total, count = (_sums(middle, by, size)[:, 1:-1] for by in (speeds(window), None))
+            total, count = (_sums(middle, by, partition) for by in (speeds(window), None))
             by_q.append(leave_one_out(total) / leave_one_out(count * widely_seen(count)))
         speed = speeds(speed_window)
         low, high = np.quantile(speed[:, :: speed_window // every], [1e-4, 1 - 1e-4])
-        grid = Grid.choose((low, high if high > low else low + 1), least=40)
-        energy = _energy(_sums(grid.locate(speed).clip(min=0), None, grid.size)[:, 1:-1])
+        grid = choose_bins((low, high if high > low else low + 1), least=40)
+        centres = grid.centres[grid.bounded]
+        energy = _energy(_sums(grid.locate(speed).clip(min=0), None, grid))
         estimates |= {
             "mean_speed": (_mean(speed.mean(axis=(1, 2))), (), "mean speed", speed_units),
             "speed_by_q": (np.stack(by_q, 1), ("window", "q"), "speed around each q", speed_units),
             "speed_free_energy": (energy, ("speed",), "free energy of the speed", "kT"),
         }
         reduced.coords["window"] = "window", list(windows), described("window", "steps")
-        reduced.coords["speed"] = "speed", grid.centres, described("speed", speed_units)
-        fit = _polynomial_fit(grid.centres, energy[0])
+        reduced.coords["speed"] = "speed", centres, described("speed", speed_units)
+        fit = _polynomial_fit(centres, energy[0])
         reduced["speed_free_energy_fit"] = "speed", fit, described("polynomial fit", "kT")
         reduced.attrs |= {"speed_window": speed_window, "fit_degree": FIT_DEGREE}
 
@@ -181,13 +185,13 @@ def slip_threshold(speed: Array, energy: Array) -> float | None:
     return float(speed[top]) if slow < min(fast / 2, speed[top]) else None
 
 
-def _sums(bins: Array, weights: Array | None, size: int) -> Array:
-    return np.array(
-        [
-            np.bincount(batch.ravel(), None if weights is None else weights[k].ravel(), size)
-            for k, batch in enumerate(bins)
-        ]
-    )
+def _sums(bins: Array, weights: Array | None, partition: Partition) -> Array:
+    """Over (batch, bounded bin)."""
+    sums = [
+        np.bincount(batch.ravel(), None if weights is None else weights[k].ravel(), partition.size)
+        for k, batch in enumerate(bins)
+    ]
+    return np.array(sums)[:, partition.bounded]
 
 
 def _mean(by_batch: Array) -> Array:

@@ -7,9 +7,12 @@ import numpy as np
 import xarray as xr
 from pydantic import TypeAdapter
 
-from swarm_core.analysis import Analysis, Layout, lay_out
+from swarm_core.analysis import Analysis
+from swarm_core.arrays import Array
 from swarm_core.attributes import described
+from swarm_core.inference.tallies import MOMENTS, Tallies, moment_names
 from swarm_core.models.trial import state_layout
+from swarm_core.sampling.layout import Layout, lay_out
 from swarm_core.sampling.settling import Unsettled
 from swarm_core.sampling.survey import Plan
 from swarm_flows.sizing import bins_per_task
@@ -35,9 +38,12 @@ STATES = {
 }
 BY_BIN = ("point", "population", "lag", "bin")
 BURSTS = {
-    "count": Field(BY_BIN, "number of bursts"),
+    "started": Field(BY_BIN, "number of bursts that were started"),
+    "count": Field(BY_BIN, "number of bursts that were not lost"),
     "displacement": Field(BY_BIN, "sum of the changes in q", "{q}"),
     "squared_displacement": Field(BY_BIN, "sum of the squared changes in q", "({q})^2"),
+    "sine": Field(BY_BIN, "sum of the changes' sines, on the circle of q", "{q}"),
+    "squared_chord": Field(BY_BIN, "sum of their squared chords", "({q})^2"),
     "transitions": Field((*BY_BIN, "group"), "bursts that ended in each group", dtype="f4"),
 }
 
@@ -70,7 +76,7 @@ class CoarseStages:
         layout = lay_out(plans, effort, state_bytes)
         cells = max((len(plan.cells) for plan in plans if isinstance(plan, Plan)), default=1)
         steps = layout.bursts * effort.populations * layout.lags[-1]
-        block = bins_per_task(layout.grid.bins + 2, steps, study.compiled)
+        block = bins_per_task(layout.binning.cells.size, steps, study.compiled)
         return cls(job, layout, cells * (2 if effort.passage else 1), state_bytes, block)
 
     @cached_property
@@ -81,11 +87,14 @@ class CoarseStages:
 
     @cached_property
     def bursts(self) -> SharedGroup:
-        chunks = {name: {"point": 1, "bin": self.block} for name in BURSTS}
+        unused = set(MOMENTS) - set(moment_names(self.layout.binning.cells.axis.period))
         units = self.job.study.q_units()
         fields = {
-            k: field._replace(units=field.units.format(q=units)) for k, field in BURSTS.items()
+            name: field._replace(units=field.units.format(q=units))
+            for name, field in BURSTS.items()
+            if name not in unused
         }
+        chunks = {name: {"point": 1, "bin": self.block} for name in fields}
         return SharedGroup(self.job.store, "bursts", fields, self._sizes, chunks)
 
     @property
@@ -97,16 +106,16 @@ class CoarseStages:
             "label": 2,
             "cell": self.cells,
             "to_cell": self.cells,
-            "bin": self.layout.grid.bins + 2,
-            "group": int(self.layout.grid.groups[-1]) + 1,
+            "bin": self.layout.binning.cells.size,
+            "group": int(self.layout.binning.groups[-1]) + 1,
             "lag": len(self.layout.lags),
             "kept": self.layout.kept,
             "byte": self.state_bytes,
         }
 
     def create_groups(self) -> None:
-        grid, points = self.layout.grid, range(len(self.job.study.points))
-        centres = np.concatenate([[-np.inf], grid.centres, [np.inf]])
+        binning, points = self.layout.binning, range(len(self.job.study.points))
+        centres = binning.cells.centres
         bins = {"bin": ("bin", centres, described("bin centre", self.job.study.q_units()))}
         plans = [self.job.receipts.result(f"survey-{point}") for point in points]
         self.populations.create(bins, {"plans": plans})
@@ -114,7 +123,7 @@ class CoarseStages:
             bins
             | {
                 "lag": ("lag", np.array(self.layout.lags), described("lag", "steps")),
-                "group_of_bin": ("bin", grid.groups, described("group of each bin")),
+                "group_of_bin": ("bin", binning.groups, described("group of each bin")),
             },
             {"points": self.job.study.points},
         )
@@ -144,6 +153,17 @@ class CoarseStages:
             ]
         return tasks
 
+    def refit_tasks(self) -> list[Task]:
+        """Fit every point of a sweep from the longest first lag that any needs, to compare them."""
+        points = range(self._sizes["point"])
+        results = (self.job.receipts.result(f"reduce-{point}")["data_vars"] for point in points)
+        firsts = np.array([one["drift_lags"]["data"][0] for one in results])
+        shared = int(np.fmax.reduce(firsts, initial=0))
+        return [
+            Task(f"refit-{point}", partial(self._reduce, point, shared))
+            for point in np.flatnonzero(firsts < shared).tolist()
+        ]
+
     def gather_task(self) -> Task:
         return Task("gather", self._gather)
 
@@ -168,16 +188,17 @@ class CoarseStages:
             analysis.burst(plan, self.layout, first + k, unpack(states[:, k], record), filled[:, k])
             for k in range(bins.stop - first)
         ]
-        arrays = {name: np.stack([one[name] for one in by_bin], axis=2) for name in BURSTS}
+        arrays = {name: np.stack([one[name] for one in by_bin], axis=2) for name in by_bin[0]}
         return Outcome(self.bursts.write(arrays, point=point, bin=bins))
 
-    def _reduce(self, point: int) -> Outcome:
+    def _reduce(self, point: int, first_lag: int | None = None) -> Outcome:
         analysis, plan = _analysis(self.job, point), stored_plan(self.job, point)
         if isinstance(plan, Unsettled):
             return Outcome(result=analysis.explain(plan, self.layout).to_dict())
         tallies = {name: self.populations.read(name, point=point) for name in POPULATIONS}
-        tallies |= {name: self.bursts.read(name, point=point) for name in BURSTS}
-        return Outcome(result=analysis.reduce(plan, self.layout, tallies).to_dict())
+        tallies |= {name: self.bursts.read(name, point=point) for name in self.bursts.fields}
+        result = analysis.reduce(plan, self.layout, Tallies.of(tallies), first_lag)
+        return Outcome(result=result.to_dict())
 
     def _gather(self) -> Outcome:
         return Outcome(write_group(self.job.store, "coarse", self.result()))
@@ -185,9 +206,13 @@ class CoarseStages:
     def result(self) -> xr.Dataset:
         """The points' results as one, with a dimension for each swept parameter."""
         study = self.job.study
+        refitted = {task.key for task in self.refit_tasks()}
+        keys = [f"refit-{point}" for point in range(len(study.points))]
         results = [
-            xr.Dataset.from_dict(self.job.receipts.result(f"reduce-{point}"))
-            for point in range(len(study.points))
+            xr.Dataset.from_dict(
+                self.job.receipts.result(key if key in refitted else f"reduce-{point}")
+            )
+            for point, key in enumerate(keys)
         ]
         # A parameter may share its name with a result, as `diffusion` does.
         swept = {
@@ -196,14 +221,27 @@ class CoarseStages:
         }
         stacked = {}
         for name, first in results[0].data_vars.items():
-            values = np.stack([one[name].values for one in results])
-            shape = (*map(len, swept.values()), *first.shape)
+            values = _stacked([one[name].values for one in results])
+            shape = (*map(len, swept.values()), *values.shape[1:])
             stacked[name] = (*swept, *first.dims), values.reshape(shape), first.attrs
         coords = {name: (name, values, described(name)) for name, values in swept.items()}
         attrs = results[0].attrs | {"sweep": list(swept)}
         if passage := study.resolved()["coarse"].get("passage"):
             attrs["passage"] = passage
         return xr.Dataset(stacked, {**results[0].coords, **coords}, attrs)
+
+
+def _stacked(arrays: list[Array]) -> Array:
+    """Padded with NaN, since each point's equation has its own number of nodes."""
+    shape = np.max([values.shape for values in arrays], axis=0)
+    return np.stack(
+        [
+            np.pad(values, [(0, by) for by in shape - values.shape], constant_values=np.nan)
+            if (shape > values.shape).any()
+            else values
+            for values in arrays
+        ]
+    )
 
 
 def _analysis(job: Job, point: int) -> Analysis:

@@ -10,7 +10,7 @@ from typing import Any
 import xarray as xr
 
 from swarm_core.coordinates.state_map import map_states
-from swarm_core.diffusion_map.settings import MapSettings
+from swarm_core.diffusion_map.settings import MapSettings, map_batches
 from swarm_core.models.trial import state_layout
 from swarm_core.sampling.snapshots import sample_states
 from swarm_core.sampling.streams import stream
@@ -18,7 +18,6 @@ from swarm_flows.clusters.session import Session
 from swarm_flows.config import MapTable
 from swarm_flows.kernel_tasks import solve_on_cluster
 from swarm_flows.progress import Progress
-from swarm_flows.sizing import map_batches
 from swarm_flows.stages.packing import pack, unpack
 from swarm_flows.stages.tasks import Job, Outcome, Runner, Task
 from swarm_flows.store.groups import Field, SharedGroup, write_group

@@ -5,9 +5,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from swarm_core.analysis import Analysis, Layout
+from swarm_core.analysis import Analysis
 from swarm_core.attributes import described
 from swarm_core.models.protocol import label
+from swarm_core.sampling.layout import Layout
 from swarm_core.sampling.reference import reduce_runs, run_directly, with_traces
 from swarm_core.sampling.streams import stream
 from swarm_flows.config import REFERENCE_BATCHES, ReferenceTable

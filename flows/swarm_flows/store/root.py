@@ -13,7 +13,7 @@ from swarm_flows.config import flatten
 from swarm_flows.store.lock import locked
 from swarm_flows.store.receipts import BOOKS, Receipts, write_atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LIBRARIES = ("swarm-flows", "dask", "distributed", "numba", "numpy", "scipy", "xarray", "zarr")
 
 
@@ -25,7 +25,7 @@ def read_root(store: Path) -> dict[str, Any]:
     except (FileNotFoundError, NotADirectoryError, KeyError, TypeError, ValueError):
         problem = "is not a swarm-flows store" if store.exists() else "does not exist"
         raise InputError(f"{store} {problem}") from None
-    if found != FORMAT_VERSION:
+    if found not in range(1, FORMAT_VERSION + 1):
         raise InputError(f"{store} has format version {found}; upgrade swarm-flows to read it")
     return attributes
 
@@ -50,6 +50,11 @@ def check_reusable(store: Path, identity: Mapping[str, Any]) -> bool:
     way_out = "choose another --out, or delete the store to start afresh"
     if stored["kind"] != identity["kind"]:
         raise InputError(f"{store} holds the result of `{stored['kind']}`; {way_out}")
+    if stored["format_version"] < FORMAT_VERSION and stored["kind"] != "embed":
+        raise InputError(
+            f"{store} was made by the method of an earlier release, and is left as it is; "
+            "choose a new --out"
+        )
     then, now = flatten(stored["config"]), flatten(identity["config"])
     for key in then | now:
         if then.get(key) != now.get(key):

@@ -5,16 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from swarm_core.arrays import Array
-from swarm_core.dynamics.markov import quasi_stationary, stationary
-from swarm_core.grid import Grid
+from swarm_core.dynamics.markov import quasi_stationary
 from swarm_core.inference.jackknife import (
-    Tallies,
     each_replicate,
     leave_one_out,
     stderr,
     weighted_mean,
     widely_seen,
 )
+from swarm_core.inference.tallies import Tallies
 
 COMPARED_DEPTH = 4.0  # kT; free energies are compared where they are lower than this
 WIDEST_GAP = 3  # empty bins that Eq. 7 may integrate across
@@ -24,7 +23,7 @@ WIDEST_GAP = 3  # empty bins that Eq. 7 may integrate across
 class Statics:
     """Each array has replicates first. Times are in steps."""
 
-    probability: Array  # over all bins, the overflow bins too
+    probability: Array  # of every cell
     halves: tuple[Array, Array]  # the same from each half of the sampling
     unjoined: float  # the weight in cells that no flux joins to the rest
     passage: Array
@@ -80,17 +79,16 @@ def misfit(energy: Array, reference: Array) -> Array:
     return np.sqrt(weighted_mean((difference - offset) ** 2, low))
 
 
-def drift_between_halves(statics: Statics, energy: Array) -> float:
-    """How far, in kT RMS, the halves' free energies differ beyond twice their sampling error."""
-    first, second = (energy_of(half[:, 1:-1]) for half in statics.halves)
-    low = energy < COMPARED_DEPTH
-    difference = first - second
+def significant_misfit(one: Array, other: Array, reference: Array, errors: float = 2) -> float:
+    """How far, in kT RMS, two replicated free energies differ beyond that many errors."""
+    low = reference < COMPARED_DEPTH
+    difference = np.where(np.isfinite(one - other).all(axis=0), one - other, np.nan)
     difference -= weighted_mean(difference, low)[:, None]
-    excess = weighted_mean(difference[0] ** 2 - 4 * stderr(difference) ** 2, low)
+    excess = weighted_mean(difference[0] ** 2 - (errors * stderr(difference)) ** 2, low)
     return float(np.sqrt(excess.clip(min=0)))
 
 
-def fokker_planck_energy(drift: Array, diffusion: Array, probability: Array, grid: Grid) -> Array:
+def fokker_planck_energy(drift: Array, diffusion: Array, probability: Array, q: Array) -> Array:
     """Eq. 7 for (replicate, bin) arrays, on the unbroken stretch around the likeliest bin."""
     energy = np.full(drift.shape, np.nan)
     known = np.flatnonzero((np.isfinite(drift) & (diffusion > 0)).all(axis=0))
@@ -98,23 +96,6 @@ def fokker_planck_energy(drift: Array, diffusion: Array, probability: Array, gri
         stretches = np.split(known, np.flatnonzero(np.diff(known) > WIDEST_GAP + 1) + 1)
         bins = max(stretches, key=lambda stretch: probability[stretch].sum())
         slope = drift[:, bins] / diffusion[:, bins]
-        pieces = (slope[:, 1:] + slope[:, :-1]) / 2 * np.diff(bins) * grid.width
+        pieces = (slope[:, 1:] + slope[:, :-1]) / 2 * np.diff(q[bins])
         energy[:, bins] = np.log(diffusion[:, bins]) - np.pad(pieces, [(0, 0), (1, 0)]).cumsum(-1)
     return energy
-
-
-def grouped(values: Array, grid: Grid, axis: int = -1) -> Array:
-    starts = np.flatnonzero(np.diff(grid.groups, prepend=-1))
-    return np.add.reduceat(values, starts, axis=axis)
-
-
-def group_flux(transitions: Array, probability: Array, grid: Grid) -> Array:
-    """The joint probability of starting in one group of bins and ending in another."""
-    count = transitions.sum(axis=-1)
-    return grouped(transitions * np.where(count > 0, probability / count, 0)[..., None], grid, -2)
-
-
-def transition_energy(flux: Array, probability: Array, grid: Grid) -> Array:
-    """From the stationary vector of the transitions; within a group, bins keep their shares."""
-    within = probability / grouped(probability, grid)[:, grid.groups]
-    return energy_of(each_replicate(stationary, flux)[:, grid.groups] * within)[:, 1:-1]

@@ -1,0 +1,224 @@
+"""Reduce tallies to the coarse result: measure, fit, check, and withhold what failed."""
+
+from functools import reduce
+from operator import or_
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from swarm_core.arrays import Array
+from swarm_core.inference import estimates as group
+from swarm_core.inference.checks import (
+    RULES,
+    Check,
+    Numbers,
+    beyond_error,
+    decay_checks,
+    equation_checks,
+    passage_checks,
+    sampling_checks,
+    worst_of_each,
+)
+from swarm_core.inference.choice import Choice, choose_fit
+from swarm_core.inference.jackknife import interval_factor, stderr, widely_seen
+from swarm_core.inference.measured import Measured
+from swarm_core.inference.prediction import Prediction
+from swarm_core.inference.source import Source
+from swarm_core.inference.statics import anchored, energy_of
+from swarm_core.inference.tallies import Tallies
+from swarm_core.inference.variables import Axes, assemble, with_stderr
+from swarm_core.inference.verdict import verdict_lines
+
+WITHHELD = {
+    Numbers.FREE_ENERGY: ("free_energy", "q_mean", "fokker_planck", "transitions_lag"),
+    Numbers.DRIFT: ("drift", "drift_slope", "sde_"),
+    Numbers.DIFFUSION: ("diffusion", "mean_diffusion", "noise", "drift_lags"),
+    Numbers.RELAXATION: ("relaxation_time", "relaxation_lags", "slow_mode_amplitude"),
+    Numbers.PASSAGE: ("passage_time",),
+    Numbers.ESCAPE: ("escape_time", "lifetime", "probability_outside"),
+}
+FAMILIES = ("free_energy", "fokker_planck", "sde_")  # the names that stand for all that start so
+
+
+@np.errstate(all="ignore")  # an empty cell is 0/0, and NaN is what it should give
+def reduce_tallies(
+    tallies: Tallies, axes: Axes, source: Source, first_lag: int | None = None
+) -> xr.Dataset:
+    """The result, with the equation fitted from `first_lag` on if it passes from there."""
+    binning, dt = axes.binning, axes.dt
+    measured = Measured.of(tallies, binning, axes.lags, source.interval)
+    seen = widely_seen(binning.by_bin(tallies["occupancy"].sum(axis=(1, 2))))
+    if source.unweighed:
+        seen &= (binning.q < source.unweighed[0]) | (binning.q > source.unweighed[1])
+    in_bins = binning.by_bin(measured.statics.probability)
+    energy = anchored(np.where(seen, energy_of(in_bins), np.nan))
+
+    def judge(prediction: Prediction) -> list[Check]:
+        return equation_checks(prediction, source.recorded) + passage_checks(
+            prediction, source.passages(prediction)
+        )
+
+    on_levels = source.on_levels(measured)
+    choice = choose_fit(measured, not source.recorded, on_levels, judge, first_lag)
+    fitted = choice.prediction if choice else None
+    trusted = fitted if choice and choice.passed else None
+    checks = sampling_checks(measured, energy) + source.checks(measured, fitted)
+    checks += choice.checks if choice else [_no_equation(axes, source)]
+    timed_by_equation = trusted and (source.recorded or _refines(trusted))
+    if not timed_by_equation and len(axes.lags) > 1:
+        checks += decay_checks(measured)
+    checks = worst_of_each(checks)
+
+    estimates = group.by_lag(measured, dt) | _kinetics(measured, dt)
+    estimates["probability_outside"] = measured.statics.probability @ (binning.bin_of_cell < 0)
+    facts: dict[str, Any] = {
+        "interval_factor": interval_factor(tallies.blocks),
+        "count": binning.by_bin(measured.increments.count[0]),
+        "relaxation_lags": _relaxation_lags(measured),
+    }
+    first = int(np.searchsorted(axes.lags, fitted.lags[0])) if fitted else 0
+    energies, about = group.energies(measured, energy, first)
+    estimates |= energies | {"free_energy_measured": energy}
+    facts |= about
+    if (passage := source.passage_times(measured, trusted)) is not None:
+        estimates["passage_time"] = passage * dt
+    if fitted:
+        estimates |= group.coefficients(fitted, dt) | _predictions(fitted, energy, source, dt)
+        facts |= _stored_equation(fitted, dt) | {"drift_lags": fitted.lags[[0, -1]].astype(float)}
+    if trusted and timed_by_equation:
+        estimates["relaxation_time"] = trusted.stated_relaxation_time * dt
+        facts["relaxation_lags"] = facts["drift_lags"]
+    if trusted and source.recorded and not on_levels:
+        estimates["free_energy"] = group.without_blur(trusted, energy)
+
+    failed = [check.rule for check in checks if not check.passed]
+    lacking = reduce(or_, (rule.withholds for rule in failed), Numbers.NONE)
+    if len(axes.lags) == 1:
+        lacking &= ~Numbers.EQUATION
+        plain = ("drift", "diffusion", "drift_slope", "mean_diffusion")
+        estimates |= {name: estimates[f"{name}_by_lag"][:, 0] for name in plain}
+        facts["drift_lags"] = np.array([0.0, axes.lags[0]])
+    values = with_stderr(_without(estimates, lacking)) | _without(facts, lacking)
+
+    said = lacking if passage is not None else lacking & ~Numbers.PASSAGE
+    lines = verdict_lines(
+        checks, axes.name, source.advice, list(fitted.lags) if fitted else (), said
+    )
+    if passage is not None and Numbers.PASSAGE not in lacking and np.isnan(passage).any():
+        lines.append(
+            f"Too few passages were seen, or seen clearly, to time them. {source.advice.more_data}"
+        )
+    if choice and Numbers.DIFFUSION not in lacking:
+        lines += _about_equation(choice, axes, source, first_lag)
+    if (outside := values.get("probability_outside", 0)) > 0.01:
+        lines.append(f"{outside:.0%} of the probability lies outside the range.")
+    converged = not any(rule.of_sampling for rule in failed) and Numbers.FREE_ENERGY not in lacking
+    good = all(rule.of_sampling for rule in failed) and Numbers.DRIFT not in lacking
+    found = {check.name: check.value for check in checks}
+    values["check_value"] = np.array([found.get(name, np.nan) for name in RULES], dtype=float)
+    values["check_failed"] = np.array(
+        [any(c.name == name and not c.passed for c in checks) for name in RULES]
+    )
+    return judged(axes, values, converged, good, [*lines, *source.remarks(measured)])
+
+
+def judged(
+    axes: Axes, values: dict[str, Any], converged: bool, good: bool, lines: list[str]
+) -> xr.Dataset:
+    text = np.array("\n".join(lines), dtype=object)
+    return assemble(
+        axes, values | {"converged": converged, "good_coordinate": good, "verdict": text}
+    )
+
+
+def _refines(prediction: Prediction) -> bool:
+    """Whether an equation's relaxation time is the measured one, only more precise."""
+    fitted, measured = prediction.stated_relaxation_time, prediction.measured.relaxation_time
+    if not prediction.measured.relaxation.choice:
+        return True
+    return bool(stderr(fitted) < stderr(measured) and not beyond_error(fitted - measured))
+
+
+def _no_equation(axes: Axes, source: Source) -> Check:
+    if len(axes.lags) < 2:
+        reason, remedy = "one lag shows neither noise nor memory", "Leave the lags to the data."
+    else:
+        reason, remedy = (
+            "there are too few pairs, or values, to fit an equation",
+            source.advice.more_data,
+        )
+    return Check("equation_lacking", 1, {"reason": reason, "remedy": remedy})
+
+
+def _kinetics(measured: Measured, dt: float) -> group.Estimates:
+    relaxation = measured.relaxation
+    return {
+        "relaxation_time": measured.relaxation_time * dt,
+        "relaxation_time_by_lag": relaxation.by_lag * dt,
+        "slow_mode_correlation": relaxation.correlation,
+        "slow_mode_amplitude": relaxation.amplitude(),
+        "escape_time": measured.statics.escape * dt,
+        "lifetime": measured.statics.escape * dt,
+    }
+
+
+def _relaxation_lags(measured: Measured) -> Array:
+    if (choice := measured.relaxation.choice) is None:
+        return np.full(2, np.nan)
+    return np.append(0.0, measured.increments.lags)[choice : choice + 2]
+
+
+def _predictions(fitted: Prediction, energy: Array, source: Source, dt: float) -> group.Estimates:
+    """What the checks compared. It is kept when they fail, to show why."""
+    predictions = {
+        "free_energy_predicted": group.predicted_energy(fitted, energy),
+        "correlation_predicted": np.where(
+            fitted.measured.increments.lags >= fitted.lags[0], fitted.correlation, np.nan
+        ),
+        "relaxation_time_predicted": fitted.relaxation_time * dt,
+    }
+    if passages := source.passages(fitted):
+        predictions |= {f"passage_time_{name}": by * dt for name, by in passages._asdict().items()}
+    return predictions
+
+
+def _stored_equation(fitted: Prediction, dt: float) -> dict[str, Array]:
+    chain = fitted.confined.chain
+    last = [(0, 0), (0, 0 if chain.period else 1)]
+    return {
+        "sde_q": chain.nodes,
+        "sde_rise": np.pad(chain.rise, last),
+        "sde_diffusion": np.pad(chain.diffusion / dt, last),
+        "sde_period": np.array(chain.period or np.nan),
+        "sde_step": np.array(dt if fitted.stepped else 0.0),
+    }
+
+
+def _without(values: dict[str, Any], lacking: Numbers) -> dict[str, Any]:
+    names = [name for numbers, names in WITHHELD.items() if numbers in lacking for name in names]
+    families = tuple(name for name in names if name in FAMILIES)
+    return {k: by for k, by in values.items() if k not in names and not k.startswith(families)}
+
+
+def _about_equation(choice: Choice, axes: Axes, source: Source, shared: int | None) -> list[str]:
+    prediction, step, lines = choice.prediction, source.advice.step, []
+    first = prediction.lags[0]
+    if first > axes.lags[0] and (not source.recorded or not choice.agreed):
+        lines.append(
+            f"Drift and diffusion describe the motion over {first} {step}s or more. Over fewer, "
+            f"{axes.name} is not Markov."
+        )
+    if shared and first != shared:
+        lines.append(
+            f"The sweep's other points are fitted from a lag of {shared} {step}s, from which no "
+            "equation passes here."
+        )
+    jumps = group.jump_diffusion(prediction.measured.increments)
+    share = jumps / (jumps + prediction.mean_diffusion)
+    if share[0] > 0.05 + 2 * stderr(share):
+        lines.append(
+            f"{axes.name} also makes long jumps. They count fully in the diffusion, of which "
+            f"{share[0]:.0%} therefore adds nothing to the kinetics or to CoarseSDE."
+        )
+    return lines

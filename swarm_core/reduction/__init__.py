@@ -1,1 +1,0 @@
-"""Turn tallies, of bursts or of recorded series, into estimates with standard errors."""

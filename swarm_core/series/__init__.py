@@ -1,1 +1,0 @@
-"""Tracks and their tallies."""
