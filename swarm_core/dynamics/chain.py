@@ -6,6 +6,8 @@ from typing import Self
 
 import numpy as np
 from scipy.linalg import eigh_tridiagonal
+from scipy.sparse import diags_array
+from scipy.sparse.linalg import eigs
 from scipy.special import exprel
 
 from swarm_core.arrays import Array
@@ -143,7 +145,21 @@ def _line_modes(up: Array, down: Array, probability: Array) -> Array:
 
 
 def _ring_time(up: Array, down: Array) -> float:
-    generator = np.roll(np.diag(up), 1, 1) + np.roll(np.diag(down), -1, 1) - np.diag(up + down)
-    if not np.isfinite(generator).all():
+    size = len(up)
+    if not np.isfinite(up + down).all():
         return np.nan
-    return float(1 / np.sort(-np.linalg.eigvals(generator).real)[1])
+    generator = diags_array(
+        [up[-1:], down[1:], -up - down, up[:-1], down[:1]], offsets=[1 - size, -1, 0, 1, size - 1]
+    )
+    if size <= 4 * MODES:
+        rates = np.linalg.eigvals(generator.toarray())
+    else:
+        start, shift = np.random.default_rng(0).random(size), 1e-6 * np.minimum(up, down).mean()
+        try:
+            rates = eigs(
+                generator.tocsc(), MODES + 1, sigma=shift, v0=start, maxiter=30, tol=1e-10,
+                return_eigenvectors=False,
+            )  # fmt: skip
+        except RuntimeError:  # a fit that has gone astray
+            return np.nan
+    return float(1 / np.sort(-rates.real)[1])

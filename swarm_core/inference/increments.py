@@ -23,7 +23,10 @@ class Increments:
         means = [np.where(self.count > 0, by / self.count, 0) for by in sums]
         self.displacement, self.square = means[:2]
         self.first, self.second = means[-2:]
-        self.weight = np.where(self.count > 0, probability[:, None], 0)
+        # Bursts start equally often in every cell; a recording's pairs start where they happen to.
+        natural = self.count / self.count.sum(axis=-1, keepdims=True)
+        lifted = "started" in tallies
+        self.weight = np.where(self.count > 0, probability[:, None] if lifted else natural, 0)
         self.supported = widely_seen(binning.by_bin(self.count_by_block))
 
     def drift_by_lag(self) -> Array:

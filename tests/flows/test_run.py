@@ -8,8 +8,8 @@ from scipy.stats import spearmanr
 
 import swarm_flows as flows
 from commands import assert_same_arrays, swarm_flows
-from support import CASES, analyse, reference_error
-from swarm_core import StickSlip
+from support import CASES, reference_error
+from swarm_core import StickSlip, analyse
 
 
 def test_the_paper(tmp_path):
@@ -45,7 +45,7 @@ def test_every_variable_is_described(finished):
 def test_the_graph_gives_what_one_process_gives(finished):
     stored = xr.open_datatree(finished / "small.zarr", engine="zarr")
     settings = flows.study.load_study(stored.attrs["config"]).config.coarse.effort()
-    plain = analyse(StickSlip(), "R", **vars(settings))
+    plain = analyse(StickSlip(), **vars(settings))
     for name in ("free_energy", "drift_by_lag", "relaxation_time_stderr", "passage_time"):
         np.testing.assert_allclose(stored["coarse"][name], plain[name], rtol=1e-9, atol=1e-12)
 

@@ -10,12 +10,11 @@ from support import (
     STICK_AND_SLIP,
     HiddenSlowVariable,
     OrnsteinUhlenbeck,
-    analyse,
     reference_error,
     reference_value,
     rms_error,
 )
-from swarm_core import DoubleWell, StickSlip, TwoChoice, simulate
+from swarm_core import DoubleWell, StickSlip, TwoChoice, analyse, simulate
 
 slow = pytest.mark.slow
 PASSAGES = ("passage_time_slip_to_stick", "passage_time_stick_to_slip")
@@ -26,7 +25,7 @@ PASSAGES = ("passage_time_slip_to_stick", "passage_time_stick_to_slip")
 )
 def test_stick_slip_with_no_long_run(p_inf):
     result = analyse(
-        StickSlip(p_inf=p_inf), "R", range=(-0.6, 1.4), bins=100, passage=STICK_AND_SLIP
+        StickSlip(p_inf=p_inf), range=(-0.6, 1.4), bins=100, passage=STICK_AND_SLIP
     )
     assert reference_error(result.free_energy, p_inf) < 0.05
     assert reference_error(result.free_energy_transitions, p_inf) < 0.08
@@ -41,14 +40,14 @@ def test_stick_slip_with_no_long_run(p_inf):
 
 
 def test_the_tail_26_kt_up():
-    result = analyse(StickSlip(), "R", range=(-0.6, 2.0))
+    result = analyse(StickSlip(), range=(-0.6, 2.0))
     assert result[["free_energy", "drift_by_lag"]].to_dataarray().notnull().all()
     tail = result.free_energy.sel(q=slice(1, 2))
     assert np.polyfit(tail.q, tail, 1)[0] == pytest.approx(17.9, abs=0.7)
 
 
 def test_ornstein_uhlenbeck():
-    result = analyse(OrnsteinUhlenbeck(rate=1.0, diffusion=0.5), "x")
+    result = analyse(OrnsteinUhlenbeck(rate=1.0, diffusion=0.5))
     assert result.free_energy.max() == pytest.approx(20, abs=3)
     assert np.std((result.free_energy - result.q**2).values) < 0.15
     assert np.sqrt(((result.drift + result.q) ** 2).mean() / (result.q**2).mean()) < 0.05
@@ -67,7 +66,7 @@ def passage_time(model, start, end):
 
 def test_a_tilted_double_well_15_kt_high():
     model = DoubleWell(barrier=15, tilt=1.5)
-    result = analyse(model, "x", passage=((-np.inf, -0.8), (0.8, np.inf)))
+    result = analyse(model, passage=((-np.inf, -0.8), (0.8, np.inf)))
     error = (result.free_energy - model.potential(result.q)).sel(q=[-1, 0, 1], method="nearest")
     assert np.ptp(error.values) < 0.3
     truth = np.array([passage_time(model, -0.8, 0.8), passage_time(model, 0.8, -0.8)])
@@ -80,7 +79,7 @@ def test_a_tilted_double_well_15_kt_high():
 @pytest.mark.parametrize("n_agents", [50, pytest.param(200, marks=slow)])
 def test_two_choice_has_its_exact_distribution(n_agents, r3):
     model = TwoChoice(n_agents=n_agents, r3=r3)
-    result = analyse(model, "q")
+    result = analyse(model)
     k = np.arange(n_agents + 1)
     x, y = k / n_agents, 1 - k / n_agents
     up = model.r1 * y + model.r2 * x * y + r3 * x**2 * y
@@ -94,20 +93,20 @@ def test_two_choice_has_its_exact_distribution(n_agents, r3):
     ("model", "variable"), [(StickSlip(), "naive_heading"), (HiddenSlowVariable(), "x")]
 )
 def test_poor_coordinates_fail_the_verdict(model, variable):
-    result = analyse(model, variable, walkers=512)
+    result = analyse(model, variable=variable, walkers=512)
     assert not result.good_coordinate
     assert "is not a good coordinate" in result.verdict.item()
 
 
 def test_a_rare_escape_is_timed_and_leaves_the_free_energy():
-    result = analyse(StickSlip(p_inf=0.45), "R", range=(-0.6, 0.9), walkers=1024, bursts=512)
+    result = analyse(StickSlip(p_inf=0.45), range=(-0.6, 0.9), walkers=1024, bursts=512)
     assert result.escape_time == pytest.approx(9e4, rel=0.25)  # known to one digit
     assert result.free_energy.notnull().sum() > 70
 
 
 def test_a_quick_escape_leaves_no_free_energy():
     model = StickSlip(p_inf=0.5)
-    result = analyse(model, "R")
+    result = analyse(model)
     lead = simulate(model, replicas=256, steps=30_000, every=20, seed=2, record="R").R
     direct = lead.time[(lead > 4.1).argmax("time")].mean().item()
     assert result.escape_time == pytest.approx(direct, rel=0.25)
@@ -116,7 +115,7 @@ def test_a_quick_escape_leaves_no_free_energy():
 
 
 def test_free_diffusion_is_said_not_to_settle():
-    result = analyse(OrnsteinUhlenbeck(rate=1e-9), "x")
+    result = analyse(OrnsteinUhlenbeck(rate=1e-9))
     assert result.free_energy.isnull().all()
     assert not result.converged
 
@@ -129,7 +128,7 @@ def test_wells_that_no_walker_joins_get_no_free_energy():
             return {"x": rng.choice([-1.0, 1.0], n)}
 
     model = BothWells(barrier=400, dt=2e-5)
-    result = analyse(model, "x", interval=200, walkers=256, bursts=64)
+    result = analyse(model, interval=200, walkers=256, bursts=64)
     assert result.free_energy.isnull().all()
     assert "no walker crossed" in result.verdict.item()
 
@@ -139,7 +138,7 @@ def test_stated_errors_match_the_scatter_over_40_seeds():
     names = ["free_energy", "relaxation_time", "passage_time"]
     kept = [*names, *(f"{name}_stderr" for name in names), "interval_factor"]
     options = {"range": (-0.6, 0.9), "bins": 75, "passage": STICK_AND_SLIP}
-    runs = xr.concat([analyse(StickSlip(), "R", s, **options)[kept] for s in range(40)], "seed")
+    runs = xr.concat([analyse(StickSlip(), s, **options)[kept] for s in range(40)], "seed")
     runs = runs.sel(q=runs.free_energy.mean("seed") < 4)
     ratios = {
         n: runs[f"{n}_stderr"].mean().item() / runs[n].std("seed", ddof=1).mean() for n in names
@@ -174,7 +173,7 @@ def test_stated_errors_match_the_scatter_over_40_seeds():
 )
 def test_other_groups_match_a_fresh_direct_run(parameters):
     model = StickSlip(**parameters)
-    result = analyse(model, "R", passage=((-np.inf, 0.0), (0.3, np.inf)))
+    result = analyse(model, passage=((-np.inf, 0.0), (0.3, np.inf)))
     width = (result.q[1] - result.q[0]).item()
     edges = np.append(result.q - width / 2, result.q[-1] + width / 2)
     early = round(result.relaxation_time.item() / model.dt / 3)
@@ -225,13 +224,13 @@ def test_an_euler_scheme_gives_its_own_coefficients():
     def move(x, rng):
         return x - 60 * x * (x**2 - 1) * 0.003 + np.sqrt(0.006) * rng.standard_normal(len(x))
 
-    result = analyse(Rule(-1.0, move, 0.003), "x", range=(-1.3, 1.3), walkers=256)
+    result = analyse(Rule(-1.0, move, 0.003), range=(-1.3, 1.3), walkers=256)
     assert np.sqrt(((result.diffusion - 1) ** 2).mean()) < 0.05
 
 
 def test_a_walk_that_alternates_parity_gets_every_value():
     urn = Rule(20, lambda k, rng: k + np.where(40 * rng.random(len(k)) < k, -1, 1))
-    result = analyse(urn, "x", **SMALL)
+    result = analyse(urn, **SMALL)
     assert (np.diff(result.q) == 1).all()
     exact = -binom.logpmf(result.q, 40, 0.5)
     assert rms_error(result.free_energy, result.q, exact - exact.min()) < 0.05
@@ -248,7 +247,7 @@ def test_extinction_is_an_escape(capacity):
 
     birth, death = rates(np.arange(1, 90))
     chain = np.diag(birth + death) - np.diag(birth[:-1], 1) - np.diag(death[1:], -1)
-    result = analyse(Rule(capacity, move), "x", walkers=1024, bursts=512)
+    result = analyse(Rule(capacity, move), walkers=1024, bursts=512)
     assert result.escape_time == pytest.approx(1 / np.linalg.eigvals(chain).real.min(), rel=0.25)
     assert result.free_energy.notnull().any() == (capacity == 30)
 
@@ -259,7 +258,7 @@ def test_a_faint_hidden_mode_leaves_no_numbers():
             moved = super().step(state, rng)
             return moved | {"y": state["y"] + (moved["y"] - state["y"]) / 3}
 
-    result = analyse(Faint(), "x", **SMALL)
+    result = analyse(Faint(), **SMALL)
     assert "hidden slow variable" in result.verdict.item()
     assert np.isnan(result.relaxation_time)
 
@@ -270,12 +269,12 @@ def test_an_angle_gets_no_diffusion():
             2 * np.pi
         ) - np.pi
 
-    result = analyse(Rule(0.0, move), "x", **SMALL)
+    result = analyse(Rule(0.0, move), **SMALL)
     assert result.diffusion.isnull().all()
     assert rms_error(result.free_energy[1:-1], result.q, 1 - np.cos(result.q)) < 0.1
 
 
 def test_a_range_that_misses_the_data_gives_nothing():
-    result = analyse(OrnsteinUhlenbeck(), "x", range=(35.0, 40.0), **SMALL)
+    result = analyse(OrnsteinUhlenbeck(), range=(35.0, 40.0), **SMALL)
     assert result.free_energy.isnull().all()
     assert not result.converged
