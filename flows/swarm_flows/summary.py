@@ -26,12 +26,13 @@ def summarise(tree: "xr.DataTree") -> list[dict[str, Any]]:
             sections.append(_coarse(coarse.sel(point), point))
     if "reference" in tree.children:
         reference = tree["reference"].to_dataset()
+        reference = reference.drop_vars(reference.attrs["observables"])
         numbers = [_number(reference, name) for name in ("q_mean", "q_std", "mean_speed")]
         unsettled = [
             "The runs leave the range or remember their start, so they give no free energy."
         ]
         sections.append(
-            _section("Direct simulation", numbers, [] if reference.settled else unsettled)
+            _section("Direct simulation", numbers, [] if reference.attrs["settled"] else unsettled)
         )
     if "diffusion_map" in tree.children:
         fitted = tree["diffusion_map"].to_dataset()
@@ -54,12 +55,13 @@ def summarise(tree: "xr.DataTree") -> list[dict[str, Any]]:
 
 def _coarse(coarse: "xr.Dataset", point: Mapping[str, Any]) -> dict[str, Any]:
     name = coarse.attrs["variable"]
-    numbers = [_number(coarse, "relaxation_time", _lags(coarse["relaxation_lags"].values))]
-    if passage := coarse.attrs.get("passage"):
-        ranges = [range_text(name, *map(float, span)) for span in passage]
-        for k in (0, 1):
-            note = f"from {ranges[k]} to {ranges[1 - k]}"
-            numbers.append(_number(coarse.isel(direction=k), "passage_time", note))
+    fitted = _lags(coarse["drift_lags"].values, "fitted to lags {:g} to {:g}")
+    measured = _lags(coarse["relaxation_lags"].values, "measured between lags {:g} and {:g}")
+    numbers = [
+        _number(coarse, "relaxation_time", fitted if timed_by_equation(coarse) else measured)
+    ]
+    for k, note in enumerate(passage_texts(coarse)):
+        numbers.append(_number(coarse.isel(direction=k), "passage_time", note))
     if coarse["escape_above"].notnull():
         numbers.append(_number(coarse, "escape_time", "from the model's start"))
         numbers.append(_number(coarse, "lifetime"))
@@ -67,8 +69,7 @@ def _coarse(coarse: "xr.Dataset", point: Mapping[str, Any]) -> dict[str, Any]:
             numbers.append(_number(coarse, "escape_above"))
     else:
         numbers.append(_number(coarse, "escape_time"))
-    drift_lags = _lags(coarse["drift_lags"].values)
-    numbers += [_number(coarse, key, drift_lags) for key in ("drift_slope", "mean_diffusion")]
+    numbers += [_number(coarse, key, fitted) for key in ("drift_slope", "mean_diffusion")]
     # That is two standard errors of its square, which is what is fitted.
     if coarse["noise"] > 4 * coarse["noise_stderr"]:
         numbers.append(_number(coarse, "noise", "taken out of drift and diffusion"))
@@ -96,7 +97,8 @@ def _number(dataset: "xr.Dataset", name: str, note: str = "") -> dict[str, Any] 
     if name not in dataset or not math.isfinite(dataset[name].item()):
         return None
     variable = dataset[name]
-    number = _plain(variable.long_name, variable.item(), variable.units, note) | {"name": name}
+    number = _plain(variable.attrs["long_name"], variable.item(), variable.attrs["units"], note)
+    number["name"] = name
     if f"{name}_stderr" in dataset:
         number["stderr"] = dataset[f"{name}_stderr"].item()
     return number
@@ -106,11 +108,29 @@ def _plain(label: str, value: float, units: str = "1", note: str = "") -> dict[s
     return {"label": label, "value": float(value), "units": units, "note": note}
 
 
-def _lags(pair: Any) -> str:
-    return f"lags {pair[0]:g} to {pair[1]:g}" if pair[0] else f"at lag {pair[1]:g}"
+def _lags(pair: Any, both: str) -> str:
+    return both.format(*pair) if pair[0] else f"at lag {pair[1]:g}"
 
 
-def range_text(name: str, low: float, high: float) -> str:
+def timed_by_equation(coarse: "xr.Dataset") -> bool:
+    """Whether the relaxation time is the fitted equation's, and not a measured one."""
+    return (
+        "relaxation_time_predicted" in coarse
+        and coarse["relaxation_lags"].values.tolist() == coarse["drift_lags"].values.tolist()
+        and math.isclose(
+            coarse["relaxation_time"].item(), coarse["relaxation_time_predicted"].item()
+        )
+    )
+
+
+def passage_texts(coarse: "xr.Dataset") -> list[str]:
+    """Where each passage starts and ends, if any were asked for."""
+    spans = coarse.attrs.get("passage") or []
+    ranges = [_range_text(coarse.attrs["variable"], *map(float, span)) for span in spans]
+    return [f"from {start} to {end}" for start, end in zip(ranges, ranges[::-1], strict=True)]
+
+
+def _range_text(name: str, low: float, high: float) -> str:
     if low == -math.inf:
         return f"{name} ≤ {high:g}"
     return f"{name} ≥ {low:g}" if high == math.inf else f"{low:g} ≤ {name} ≤ {high:g}"

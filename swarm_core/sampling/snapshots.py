@@ -57,9 +57,11 @@ def configurations(model: Model, state: State, dimension: str) -> dict[str, xr.V
 
 def with_observables(dataset: xr.Dataset, observables: dict[str, xr.Variable]) -> xr.Dataset:
     """An observable whose name is taken gets the prefix `observed_`. An attribute lists them."""
-    taken = {*dataset.variables, *dataset.dims}
-    named = {
-        f"observed_{name}" if name in taken else name: values
-        for name, values in observables.items()
-    }
+    taken, named = {*dataset.variables, *dataset.dims}, {}
+    for name, values in observables.items():
+        stored = name
+        while stored in taken or (stored != name and stored in observables):
+            stored = f"observed_{stored}"
+        taken.add(stored)
+        named[stored] = xr.Variable(values.dims, values.data, values.attrs | {"observable": name})
     return dataset.assign(named).assign_attrs(observables=list(named))

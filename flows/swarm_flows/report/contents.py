@@ -10,6 +10,7 @@ FIGURES = (
     "coordinates",
     "free_energy",
     "drift_diffusion",
+    "predictions",
     "lags",
     "sweep_free_energy",
     "sweep_times",

@@ -5,7 +5,6 @@ from importlib import import_module
 from io import BytesIO
 
 import matplotlib
-import xarray as xr
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
@@ -16,8 +15,8 @@ from swarm_flows.report.results import Results
 from swarm_flows.report.style import STYLE
 
 
-def draw(tree: xr.DataTree) -> list[Picture]:
-    results, pictures = Results.of(tree), []
+def draw(results: Results) -> list[Picture]:
+    pictures = []
     with matplotlib.rc_context(), warnings.catch_warnings(), small_font() as use_small_font:
         # A character that no font here has is drawn as a box; the captions still show it.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")

@@ -28,11 +28,13 @@ def write_report(store: Path, out: Path | None = None) -> Path:
     with _collector_paused():
         from swarm_flows.report.drawing import draw
         from swarm_flows.report.page import render
+        from swarm_flows.report.results import Results
         from swarm_flows.store.groups import open_store
 
         with open_store(store) as tree:
-            pictures = draw(tree)
-            page = render(tree, pictures)
+            results = Results.of(tree)
+            pictures = draw(results)
+            page = render(root, results, pictures)
     files = {
         f"{picture.name}.{ending}": content
         for picture in pictures

@@ -11,8 +11,9 @@ import jinja2
 import xarray as xr
 
 from swarm_flows.config import flatten
+from swarm_flows.report.checks import checks_made
 from swarm_flows.report.contents import Picture
-from swarm_flows.report.results import known
+from swarm_flows.report.results import Results, known
 from swarm_flows.report.style import units_text
 from swarm_flows.report.sweeps import value_text
 from swarm_flows.summary import number_text
@@ -20,7 +21,7 @@ from swarm_flows.summary import number_text
 TIMES = ("relaxation_time", "passage_time", "escape_time")
 
 
-def render(tree: xr.DataTree, pictures: Sequence[Picture]) -> str:
+def render(root: Mapping[str, Any], results: Results, pictures: Sequence[Picture]) -> str:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -28,17 +29,18 @@ def render(tree: xr.DataTree, pictures: Sequence[Picture]) -> str:
         "number": lambda number: units_text(number_text(number)),
         "base64": lambda content: base64.b64encode(content).decode(),
     }
-    root = tree.attrs
-    points = _points(tree)
+    points = _points(results.sweep, root["summary"])
     template = files("swarm_flows.report").joinpath("page.html").read_text(encoding="utf-8")
     return environment.from_string(template).render(
         root=root,
         sections=root["summary"][len(points) :],
         points=points,
-        parameters=tree["coarse"].attrs["sweep"] if points else [],
+        parameters=results.sweep.attrs.get("sweep", []),
         times=dict.fromkeys(heading for point in points for heading in point["times"]),
-        energy="coarse" in tree.children and known(tree["coarse"].to_dataset(), "free_energy"),
-        map=_map(tree),
+        energy=known(results.coarse, "free_energy"),
+        checks=checks_made(results.coarse),
+        earlier=results.earlier,
+        map=_map(results.map),
         pictures=pictures,
         config={
             key: json.dumps(value, ensure_ascii=False)
@@ -48,18 +50,25 @@ def render(tree: xr.DataTree, pictures: Sequence[Picture]) -> str:
     )
 
 
-def _points(tree: xr.DataTree) -> list[dict[str, Any]]:
+def _points(sweep: xr.Dataset, summary: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     """The sections of a sweep's summary, which come first and in the order of its grid."""
-    swept = tree["coarse"].attrs.get("sweep") if "coarse" in tree.children else None
-    if not swept:
+    if not sweep:
         return []
-    coarse = tree["coarse"].to_dataset()
-    grid = itertools.product(*(coarse[name].values.tolist() for name in swept))
-    with_energy = coarse["free_energy"].notnull().any("q").values.ravel()
-    return [
-        section | {"setting": map(value_text, values), "energy": energy, "times": _times(section)}
-        for values, energy, section in zip(grid, with_energy, tree.attrs["summary"], strict=False)
-    ]
+    swept, points = sweep.attrs["sweep"], []
+    needed = sweep[[name for name in sweep if name == "free_energy" or "check" in sweep[name].dims]]
+    places = itertools.product(*(range(sweep.sizes[name]) for name in swept))
+    for place, section in zip(places, summary, strict=False):
+        point = needed.isel(dict(zip(swept, place, strict=True)))
+        points.append(
+            section
+            | {
+                "setting": [value_text(point[name].item()) for name in swept],
+                "energy": known(point, "free_energy"),
+                "times": _times(section),
+                "checks": checks_made(point),
+            }
+        )
+    return points
 
 
 def _times(section: Mapping[str, Any]) -> dict[tuple[str, str, str], str]:
@@ -72,10 +81,9 @@ def _times(section: Mapping[str, Any]) -> dict[tuple[str, str, str], str]:
     return times
 
 
-def _map(tree: xr.DataTree) -> dict[str, Any] | None:
-    if "diffusion_map" not in tree.children:
+def _map(fitted: xr.Dataset) -> dict[str, Any] | None:
+    if not fitted:
         return None
-    fitted = tree["diffusion_map"].to_dataset()
     return fitted.attrs | {
         "residual": float(fitted["residual"].values.max()),
         "new": [f"Φ({k + 2})" for k, by in enumerate(fitted["harmonic"].values) if not by],

@@ -104,13 +104,24 @@ class Sheet:
         inches = self._width(axes) / min(columns, len(entries))
         _legend(axes, entries, inches, loc="lower left", bbox_to_anchor=(0, 1), ncols=columns)
 
-    def key_beside(self, cell: Cell, title: str, entries: Mapping[str, Artist]) -> None:
-        """Of a long series, only some are named."""
+    def key_on_top(self, entries: Mapping[str, Artist]) -> None:
+        """For all the panels, in a row that they leave free."""
+        inches = self.inches[0] / len(entries)
+        _legend(self.figure, entries, inches, loc="upper center", ncols=len(entries))
+
+    def key_beside(
+        self,
+        cell: Cell,
+        title: str,
+        entries: Mapping[str, Artist],
+        marks: Mapping[str, Artist] | None = None,
+    ) -> None:
+        """Of a long series of entries, only some are named. All `marks` follow them."""
         names = list(entries)
         some = {names[k]: entries[names[k]] for k in spread(len(names), MOST_KEYS)}
         _legend(
             self.figure,
-            some,
+            {**some, **(marks or {})},
             cell.width - 0.2,
             loc="upper left",
             bbox_to_anchor=self._fraction(cell.x, cell.y + 0.1),

@@ -36,10 +36,12 @@ def shade_fast(axes: Axes, reference: xr.Dataset, along: Array | None = None) ->
 def stretches_text(reference: xr.Dataset) -> str:
     slow, fast = regime_names(reference)
     threshold = reference["speed_threshold"]
-    source = "the barrier in its free energy" if reference.stick_slip else "its median here"
-    case = f" of {reference.main_case}" if reference.sizes["case"] > 1 else ""
+    source = (
+        "the barrier in its free energy" if reference.attrs["stick_slip"] else "its median here"
+    )
+    case = f" of {reference.attrs['main_case']}" if reference.sizes["case"] > 1 else ""
     return (
         f"The {fast} stretches{case} are shaded and the {slow} stretches are white, as the speed "
-        f"over {reference.speed_window:,} steps is above or below {threshold.item():.2g} "
-        f"{units_text(threshold.units)}, {source}."
+        f"over {reference.attrs['speed_window']:,} steps is above or below {threshold.item():.2g} "
+        f"{units_text(threshold.attrs['units'])}, {source}."
     )

@@ -63,7 +63,11 @@ def units_text(units: str) -> str:
 
 
 def label(name: str, variable: xr.DataArray) -> str:
-    return name if variable.units == "1" else f"{name} ({units_text(variable.units)})"
+    return (
+        name
+        if variable.attrs["units"] == "1"
+        else f"{name} ({units_text(variable.attrs['units'])})"
+    )
 
 
 def fitted(text: str, inches: float, lines: int = 1) -> str:
@@ -94,6 +98,13 @@ def curve(
 def bars(axes: Axes, x: Array, y: Array, margin: Array, color: Any) -> None:
     ends = np.stack([y - margin, y + margin, np.full(len(y), np.nan)], axis=1)
     axes.plot(np.repeat(x, 3), ends.ravel(), color=color, linewidth=0.7)
+
+
+def hold_to(axes: Axes, energies: Array) -> None:
+    """One wide band must not squash the free energies."""
+    top = np.nanmax(energies)
+    slack, (low, high) = max(1, top / 10), axes.get_ylim()
+    axes.set_ylim(max(low, -slack), min(high, top + slack))
 
 
 def zero_line(axes: Axes) -> None:

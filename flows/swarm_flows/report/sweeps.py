@@ -14,6 +14,8 @@ from swarm_flows.report.sheet import LEFT, MOST_KEYS, ROW, WIDTH, Sheet
 from swarm_flows.report.style import BANDS, GREY, curve, fitted, label, shades
 
 KEY, MOST_PANELS = 1.2, 8
+FAILED = "not converged, or not shown to be a good coordinate"
+DOTTED = (0, (1, 1.5))
 
 
 def is_numeric(parameter: xr.DataArray) -> bool:
@@ -28,6 +30,10 @@ def arranged(sweep: xr.Dataset) -> tuple[str, list[dict[str, Any]], xr.Dataset]:
     others = [name for name in names if name != leading]
     grid = itertools.product(*(sweep[name].values.tolist() for name in others))
     return leading, [dict(zip(others, values, strict=True)) for values in grid], sweep
+
+
+def failed_points(sweep: xr.Dataset) -> xr.DataArray:
+    return ~(sweep["converged"].astype(bool) & sweep["good_coordinate"].astype(bool))
 
 
 def setting_text(setting: Mapping[str, Any]) -> str:
@@ -51,34 +57,44 @@ def profiles(sweep: xr.Dataset, title: str, about: str, names: Mapping[str, str]
     sheet = Sheet(title, width, height, lettered=not alone)
     sheet.say(about)
     values = sweep[leading].values.tolist()
-    colours, drawn = shades(len(values)), set()
+    colours, failed = shades(len(values)), failed_points(sweep)
+    good, bad = set(), set()  # the values that have such a curve
     cells = sheet.whole.less(right=KEY).split(len(panels), 1 if alone else 2)
     q = sweep["q"]
     for (setting, name), cell in zip(panels, cells, strict=True):
         y = label(names[name], sweep[name])
-        axes = sheet.panel(cell, label(sweep.variable, q), y)
+        axes = sheet.panel(cell, label(sweep.attrs["variable"], q), y)
         heading = fitted(setting_text(setting), cell.width - LEFT)
         sheet.write(cell.x + LEFT, cell.y + 0.15, heading, size=7)
-        line = estimate(sweep, name).sel(setting)
+        line, fails = estimate(sweep, name).sel(setting), failed.sel(setting).values
         for k, value in enumerate(values):
-            if known(point := line.isel({leading: k}), name):
-                band = margin(point, name) if len(values) <= MOST_KEYS else None
-                curve(axes, q.values, point[name].values, band, color=colours[k], linewidth=1)
-                drawn.add(value)
+            if not known(point := line.isel({leading: k}), name):
+                continue
+            band = margin(point, name) if len(values) <= MOST_KEYS and not fails[k] else None
+            style: dict[str, Any] = {"ls": DOTTED, "mfc": "white"} if fails[k] else {}
+            curve(axes, q.values, point[name].values, band, color=colours[k], lw=1, **style)
+            (bad if fails[k] else good).add(value)
 
-    key: dict[str, Artist] = {
-        value_text(value) + " (none)" * (value not in drawn): (
-            Line2D([], [], color=colour) if value in drawn else missing_mark()
+    key: dict[str, Artist] = {}
+    for value, colour in zip(values, colours, strict=True):
+        if value in good | bad:
+            key[value_text(value)] = Line2D(
+                [], [], color=colour, ls="-" if value in good else DOTTED
+            )
+        else:
+            key[f"{value_text(value)} (none)"] = missing_mark()
+    marks = {"failed verdict": Line2D([], [], color=GREY, ls=DOTTED)} if bad else {}
+    sheet.key_beside(sheet.whole.less(left=sheet.whole.width - KEY), leading, key, marks)
+    if bad:
+        sheet.say(
+            f"Dotted curves, with no band, are of points that failed their verdict: {FAILED}."
         )
-        for value, colour in zip(values, colours, strict=True)
-    }
-    sheet.key_beside(sheet.whole.less(left=sheet.whole.width - KEY), leading, key)
     lacking = int(sweep[next(iter(names))].isnull().all("q").sum())
     if lacking:
         sheet.say(f"Points with no curve: {lacking}; the table of verdicts says why.")
     if len(shown) < len(filled):
         sheet.say(f"Of {len(filled)} settings of the other parameters, {len(shown)} are shown.")
-    if len(values) <= MOST_KEYS:
+    if good and len(values) <= MOST_KEYS:
         sheet.say(BANDS)
     return sheet
 

@@ -11,7 +11,7 @@ from matplotlib.collections import PathCollection
 
 from swarm_core.arrays import Array
 from swarm_flows.report.agents import draw_agents, has_agents
-from swarm_flows.report.results import Results, known
+from swarm_flows.report.results import Results, known, observed
 from swarm_flows.report.sheet import BOTTOM, TOP, WIDTH, Cell, Sheet
 from swarm_flows.report.style import BLUE, INK, ORDERED, fitted, label
 from swarm_flows.report.ticks import linear
@@ -32,7 +32,7 @@ def plate(results: Results) -> Sheet | None:
     alone = whole.sizes["component"] == 1
     sheet = Sheet("Diffusion map", WIDTH - SIDE * alone, HEIGHT + EXAMPLES * agents, not alone)
     some = f", of which {len(rows):,} are drawn" if len(rows) < count else ""
-    sheet.say(f"A map of {count:,} points{some}, with σ = {whole.sigma:.3g}.")
+    sheet.say(f"A map of {count:,} points{some}, with σ = {whole.attrs['sigma']:.3g}.")
 
     main = Cell(0, 0, WIDTH - SIDE, HEIGHT)
     upper, lower = Cell(WIDTH - SIDE, 0, SIDE, HEIGHT).split(2, 1)
@@ -60,7 +60,8 @@ def _embedding(
 ) -> Axes:
     points, y = sample["embedding"].values, f"Φ({second + 2})"
     if observable:
-        colour, name = sample[observable].values, label(observable, sample[observable])
+        values = sample[observed(observable)]
+        colour, name = values.values, label(observable, values)
         about = f"The first two coordinates, coloured by {observable}."
     else:
         colour, name = points[:, 0], "Φ(2)"
@@ -98,8 +99,8 @@ def _mark(axes: Axes, points: Array, names: str) -> None:
 def _meaning(sheet: Sheet, cell: Cell, sample: xr.Dataset, observable: str | None) -> None:
     first = sample["embedding"].values[:, 0]
     if observable:
-        values = sample[observable]
-        about = f"The {values.long_name} against Φ(2), the MACHINE coordinate"
+        values = sample[observed(observable)]
+        about = f"The {values.attrs['long_name']} against Φ(2), the MACHINE coordinate"
         if known(sample, "rank_correlation"):
             about += f": their rank correlation is {sample['rank_correlation'].item():.4f}"
         axes = sheet.panel(cell, "Φ(2)", label(observable, values), about + ".")

@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.artist import Artist
 
 from swarm_flows.report.results import Results, introduced, known, margin
-from swarm_flows.report.sheet import ROW, WIDTH, Cell, Sheet
-from swarm_flows.report.style import BANDS, curve, label, shades, zero_line
+from swarm_flows.report.sheet import LEFT, ROW, WIDTH, Cell, Sheet
+from swarm_flows.report.style import BANDS, GREY, curve, label, shades, zero_line
 from swarm_flows.report.ticks import logarithmic
 
 NAMES = {"drift": "drift V", "diffusion": "diffusion D"}
@@ -23,18 +23,22 @@ def plate(results: Results) -> Sheet | None:
     sheet = Sheet("Drift and diffusion", WIDTH, ROW * rows)
     cells = sheet.whole.less(right=KEY * by_lag).split(2 * rows, 2)
     q = coarse["q"]
-    x = label(coarse.variable, q)
+    x = label(coarse.attrs["variable"], q)
     sheet.say(f"The coarse variable q is {introduced(coarse)}.")
 
-    for name, cell in zip(best, [next(cells), next(cells)] if best else [], strict=False):
-        about = f"The {name}, {results.lag_text(coarse['drift_lags'])}."
-        axes = sheet.panel(cell, x, label(NAMES[name], coarse[name]), about)
-        curve(axes, q.values, coarse[name].values, margin(coarse, name))
-        zero_line(axes)
-    if best and by_lag:
-        sheet.say("The slowing of the increments by relaxation is divided out.")
-    if best and coarse["drift_lags"].values[0]:
-        sheet.say("Taking the growth between two lags cancels noise and fast vibration.")
+    for name, cell in zip(NAMES if best else (), cells, strict=False):
+        if name in best:
+            about = f"The {name}, {results.fit_text()}."
+            axes = sheet.panel(cell, x, label(NAMES[name], coarse[name]), about)
+            curve(axes, q.values, coarse[name].values, margin(coarse, name))
+            zero_line(axes)
+        else:
+            middle = cell.x + (cell.width + LEFT) / 2, cell.y + cell.height / 2
+            sheet.write(*middle, f"no {name}: see the verdict", ha="center", color=GREY)
+    if lacking := [name for name in NAMES if name not in best]:
+        sheet.say(f"There is no best estimate of {' or '.join(lacking)}; the verdict says why.")
+    if best:
+        sheet.say(_corrections(results))
 
     if by_lag:
         key: dict[str, Artist] = {}
@@ -53,3 +57,14 @@ def plate(results: Results) -> Sheet | None:
     if best:
         sheet.say(BANDS)
     return sheet
+
+
+def _corrections(results: Results) -> str:
+    """How the best estimates differ from the plain ones."""
+    if results.coarse.sizes["lag"] == 1:
+        return "With one lag, any noise or fast vibration is left in."
+    if not results.earlier:
+        return "The fit allows for noise, fast vibration and relaxation during a lag."
+    slowing = "The slowing of the increments by relaxation is divided out."
+    cancelling = " Taking the growth between two lags cancels noise and fast vibration."
+    return slowing + cancelling * bool(results.coarse["drift_lags"].values[0])

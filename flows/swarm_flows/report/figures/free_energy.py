@@ -23,6 +23,7 @@ from swarm_flows.report.style import (
     INK,
     ORANGE,
     curve,
+    hold_to,
     label,
 )
 
@@ -34,7 +35,7 @@ CHECKS = {  # by the end of the variable's name: name, words, colour and line
         ORANGE,
         "--",
     ),
-    "fokker_planck": ("Eq. 7", "from drift and diffusion", GREEN, "-."),
+    "fokker_planck": ("Eq. 7", "from the plain drift and diffusion", GREEN, "-."),
 }
 
 
@@ -69,7 +70,7 @@ def _profiles(sheet: Sheet, cell: Cell, results: Results, reference: xr.Dataset)
     coarse = results.coarse
     source = coarse or reference
     q, about = source["q"], f"Free energy of {introduced(source)}, zero at its minimum."
-    axes = sheet.panel(cell, label(source.variable, q), ENERGY, about, key_rows=1)
+    axes = sheet.panel(cell, label(source.attrs["variable"], q), ENERGY, about, key_rows=1)
     key: dict[str, Line2D] = {}
 
     def show(name: str, dataset: xr.Dataset, variable: str, **style: Any) -> None:
@@ -77,10 +78,13 @@ def _profiles(sheet: Sheet, cell: Cell, results: Results, reference: xr.Dataset)
         key[name] = curve(axes, q.values, values, margin(dataset, variable), **style)
 
     if known(coarse, "free_energy"):
-        recorded = results.step == "frame"
-        show("recording" if recorded else "coarse", coarse, "free_energy", lw=1.6, color=BLUE)
-        origin = "the time spent in each bin" if recorded else "the weighted populations"
-        sheet.say(f"The best estimate (blue) is from {origin}, and needs no lag.")
+        name = "recording" if results.recorded else "coarse"
+        show(name, coarse, "free_energy", lw=1.6, color=BLUE)
+        sheet.say(f"The best estimate (blue) is from {_origin(results)}.")
+        if not coarse["converged"]:
+            sheet.say("It has not converged; see the verdict.")
+    elif coarse:
+        sheet.say("The coarse estimate is withheld; the verdict says why.")
     for ending, (name, words, colour, line) in CHECKS.items():
         if known(coarse, f"free_energy_{ending}"):
             show(name, coarse, f"free_energy_{ending}", color=colour, ls=line, lw=0.9, zorder=3)
@@ -88,21 +92,38 @@ def _profiles(sheet: Sheet, cell: Cell, results: Results, reference: xr.Dataset)
                 f"“{name.capitalize()}” is {words} {results.lag_text(coarse[f'{ending}_lag'])}."
             )
     if len(key) > 1 and coarse.sizes["lag"] > 1:
-        sheet.say("Each check is shown at the lag where it comes closest to the best estimate.")
+        sheet.say(_choice_of_lags(results))
     if known(reference, "free_energy"):
         show("direct", reference, "free_energy", color=INK, ls="", marker=".", zorder=4)
         where = " at the unswept parameters" if results.sweep else ""
         sheet.say(f"Dots are from binning a long direct simulation{where}.")
     sheet.key_above(axes, key)
-    # One wide band must not squash the curves.
-    top = max(np.nanmax(line.get_ydata()) for line in key.values())
-    slack, (low, high) = max(1, top / 10), axes.get_ylim()
-    axes.set_ylim(max(low, -slack), min(high, top + slack))
+    hold_to(axes, np.concatenate([line.get_ydata() for line in key.values()]))
+
+
+def _origin(results: Results) -> str:
+    if not results.recorded:
+        return "the weighted populations, and needs no lag"
+    best = results.coarse["free_energy"]
+    if results.earlier or best.equals(results.coarse["free_energy_measured"]):
+        return "the time spent in each bin, with any noise left in"
+    return (
+        "the time spent in each bin, less the blur that the fitted equation puts down to noise, "
+        "which stays in the other curves"
+    )
+
+
+def _choice_of_lags(results: Results) -> str:
+    if results.earlier:
+        return "Each check is shown at the lag where it comes closest to the best estimate."
+    first = "the fit's first" if known(results.coarse, "correlation_predicted") else "the shortest"
+    return f"The lag of the transitions is the most precise one, and that of Eq. 7 is {first}."
 
 
 def _speed_by_q(sheet: Sheet, cell: Cell, reference: xr.Dataset) -> None:
-    name, q, windows = reference.variable, reference["q"], reference["window"].values
-    about = f"Mean speed of the {reference.position} over windows centred on each value of {name}."
+    name, q, windows = reference.attrs["variable"], reference["q"], reference["window"].values
+    position = reference.attrs["position"]
+    about = f"Mean speed of the {position} over windows centred on each value of {name}."
     speed = label("speed", reference["speed"])
     axes = sheet.panel(cell, label(name, q), speed, about, key_rows=math.ceil(len(windows) / 2))
     rows = reference["speed_by_q"].values, margin(reference, "speed_by_q")
@@ -115,14 +136,14 @@ def _speed_by_q(sheet: Sheet, cell: Cell, reference: xr.Dataset) -> None:
 
 def _speed_energy(sheet: Sheet, cell: Cell, reference: xr.Dataset) -> None:
     speed = reference["speed"]
-    about = f"Free energy of that speed over {reference.speed_window:,} steps, by binning."
+    about = f"Free energy of that speed over {reference.attrs['speed_window']:,} steps, by binning."
     axes = sheet.panel(cell, label("speed", speed), ENERGY, about, key_rows=1)
     energy, error = reference["speed_free_energy"].values, margin(reference, "speed_free_energy")
     key: dict[str, Artist] = {"binned": curve(axes, speed.values, energy, error)}
     if known(reference, "speed_free_energy_fit"):
         fit = reference["speed_free_energy_fit"].values
         key["fit"] = curve(axes, speed.values, fit, color=INK, linewidth=0.8)
-        sheet.say(f"The fit is a polynomial of degree {reference.fit_degree}.")
+        sheet.say(f"The fit is a polynomial of degree {reference.attrs['fit_degree']}.")
     if reference.attrs.get("stick_slip"):
         barrier = speed.values[
             abs(abs(speed.values) - reference["speed_threshold"].item()).argmin()

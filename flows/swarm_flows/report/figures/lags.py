@@ -6,10 +6,11 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from swarm_flows.report.results import Results, known, margin
+from swarm_flows.report.results import Results, known, margin, resolved_times
 from swarm_flows.report.sheet import ROW, WIDTH, Sheet
 from swarm_flows.report.style import BANDS, BLUE, GREY, SHADE, VERMILION, bars, curve, label
 from swarm_flows.report.ticks import logarithmic
+from swarm_flows.summary import timed_by_equation
 
 TIMES, CORRELATION = "relaxation_time_by_lag", "slow_mode_correlation"
 PANELS = {  # the label, the caption, the best estimate and the lags that it used
@@ -45,8 +46,7 @@ def plate(results: Results) -> Sheet | None:
     coarse = results.coarse
     if coarse.sizes.get("lag", 0) < 2:
         return None
-    lost = coarse[f"{TIMES}_stderr"] > coarse[TIMES]
-    coarse = coarse.assign({TIMES: coarse[TIMES].where(~lost)})
+    coarse = resolved_times(coarse)
     shown = [name for name in PANELS if known(coarse, name)]
     if not shown:
         return None
@@ -56,7 +56,7 @@ def plate(results: Results) -> Sheet | None:
     lags = coarse["lag"].values
     for name, cell in zip(shown, sheet.whole.split(len(shown), columns), strict=True):
         title, about, best, chosen = PANELS[name]
-        about = about.format(results.lag_text(coarse[chosen]) if known(coarse, best) else "lacking")
+        about = about.format(_origin(results, best, chosen))
         values = coarse[name].values
         # Behind a high barrier the decay is too slight to show beside 1.
         slight = name == CORRELATION and bool(np.nanmin(values) > 0.99)
@@ -73,13 +73,22 @@ def plate(results: Results) -> Sheet | None:
             logarithmic(axes, "y")
     if any(known(coarse, PANELS[name][2]) for name in shown):
         sheet.say("Best estimates are dashed, and the lags that they used are marked in grey.")
-    if lost.any():
+    if not coarse[TIMES].equals(results.coarse[TIMES]):
         sheet.say("Relaxation times that are less than their standard error are left out.")
     time = coarse["lag_time"]
-    if time.units != "frames":
-        sheet.say(f"One {results.step} is {time.values[0] / lags[0]:.4g} in units of {time.units}.")
+    if (units := time.attrs["units"]) != "frames":
+        sheet.say(f"One {results.step} is {time.values[0] / lags[0]:.4g} in units of {units}.")
     sheet.say(BANDS)
     return sheet
+
+
+def _origin(results: Results, best: str, chosen: str) -> str:
+    coarse = results.coarse
+    if not known(coarse, best):
+        return "lacking" if results.earlier else "withheld"
+    if chosen == "drift_lags" or timed_by_equation(coarse):
+        return results.fit_text()
+    return f"measured {results.lag_text(coarse[chosen])}"
 
 
 def _mark_best(axes: Axes, coarse: xr.Dataset, name: str, slight: bool) -> None:
@@ -92,7 +101,9 @@ def _mark_best(axes: Axes, coarse: xr.Dataset, name: str, slight: bool) -> None:
     if name == CORRELATION:
         along = np.geomspace(first or lags[0], lags[-1], 60)
         steps = coarse[best].item() * lags[0] / coarse["lag_time"].values[0]
-        decay = coarse[name].sel(lag=int(last)).item() * np.exp((last - along) / steps)
+        # By the last lag of a fit, the correlation may be lost in sampling error.
+        through = first if timed_by_equation(coarse) else last
+        decay = coarse[name].sel(lag=int(through)).item() * np.exp((through - along) / steps)
         curve(axes, along, 1 - decay if slight else decay, color=VERMILION, ls="--", lw=0.9)
     else:
         level = np.full(len(lags), coarse[best].item())

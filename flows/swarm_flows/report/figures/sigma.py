@@ -20,12 +20,13 @@ def plate(results: Results) -> Sheet | None:
     if not fitted:
         return None
     sheet, sigmas = Sheet("Choice of σ", WIDTH, ROW), fitted["scan_sigma"]
+    used = fitted.attrs["sigma"]
     for (name, (y, about)), cell in zip(PANELS.items(), sheet.whole.split(2, 2), strict=True):
         axes = sheet.panel(cell, label("σ", sigmas), y, about)
         curve(axes, sigmas.values, fitted[name].values)
-        axes.axvline(fitted.sigma, color=VERMILION, linestyle="--", linewidth=0.9)
+        axes.axvline(used, color=VERMILION, linestyle="--", linewidth=0.9)
         logarithmic(axes, "x")
         if name == "scan_mean_kernel":
             logarithmic(axes, "y")
-    sheet.say(f"The dashed line is the σ used, {fitted.sigma:.3g} ({fitted.sigma_choice}).")
+    sheet.say(f"The dashed line is the σ used, {used:.3g} ({fitted.attrs['sigma_choice']}).")
     return sheet

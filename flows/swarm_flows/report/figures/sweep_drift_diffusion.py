@@ -7,5 +7,13 @@ from swarm_flows.report.sweeps import profiles
 
 
 def plate(results: Results) -> Sheet | None:
-    about = "Each point has its own lags, which its details in the table of verdicts give."
+    if results.earlier:
+        about = "Each point has its own lags, which its details in the table of verdicts give."
+    elif results.sweep.sizes.get("lag") == 1:
+        about = "The plain estimates at the only lag, with any noise or fast vibration left in."
+    else:
+        about = (
+            "Each point's equation is fitted to the lags that its details in the table of verdicts "
+            "give. The first lag is shared, unless the point's verdict says otherwise."
+        )
     return profiles(results.sweep, "Drift and diffusion across the sweep", about, NAMES)

@@ -6,43 +6,55 @@ from collections.abc import Iterator
 import numpy as np
 import xarray as xr
 from matplotlib.artist import Artist
+from matplotlib.lines import Line2D
 
 from swarm_flows.report.results import Results, estimate, known, margin, spread
-from swarm_flows.report.sheet import MOST_KEYS, ROW, WIDTH, Sheet
-from swarm_flows.report.style import BANDS, bars, curve, fitted, label, shades
-from swarm_flows.report.sweeps import KEY, arranged, is_numeric, value_text
+from swarm_flows.report.sheet import KEY_ROW, MOST_KEYS, ROW, WIDTH, Sheet
+from swarm_flows.report.style import BANDS, GREY, bars, curve, fitted, label, shades
+from swarm_flows.report.sweeps import (
+    FAILED,
+    KEY,
+    arranged,
+    failed_points,
+    is_numeric,
+    missing_mark,
+    value_text,
+)
 from swarm_flows.report.ticks import logarithmic
-from swarm_flows.summary import range_text
+from swarm_flows.summary import passage_texts
 
 
 def plate(results: Results) -> Sheet | None:
     if not results.sweep:
         return None
     leading, settings, sweep = arranged(results.sweep)
-    panels = [panel for panel in _panels(sweep) if known(panel[0], panel[1])]
+    panels = [panel for panel in _panels(sweep, results.earlier) if known(panel[0], panel[1])]
     if not panels:
         return None
     shown = [settings[k] for k in spread(len(settings), MOST_KEYS)]
     room, columns = KEY * (len(settings) > 1), min(len(panels), 2)
     width = WIDTH if columns == 2 else WIDTH / 2 + room
-    sheet = Sheet("Times across the sweep", width, ROW * math.ceil(len(panels) / 2), columns > 1)
+    failed = failed_points(sweep)
+    top = KEY_ROW * bool(failed.any())
+    height = ROW * math.ceil(len(panels) / 2) + top
+    sheet = Sheet("Times across the sweep", width, height, columns > 1)
     parameter = sweep[leading]
     x = parameter.values if is_numeric(parameter) else np.arange(parameter.size)
-    lacking = sweep["free_energy"].isnull().all("q")
     key: dict[str, Artist] = {}
 
-    cells = sheet.whole.less(right=room).split(len(panels), columns)
+    cells = sheet.whole.less(top=top, right=room).split(len(panels), columns)
     for (dataset, name, title, about), cell in zip(panels, cells, strict=True):
         axes = sheet.panel(cell, leading, label(title, dataset[name]), about)
         for setting, colour in zip(shown, shades(len(shown)), strict=True):
             line = estimate(dataset, name).sel(setting)
-            values, without = line[name].values, lacking.sel(setting).values
+            values, fails = line[name].values, failed.sel(setting).values
             entry = ", ".join(map(value_text, setting.values()))
-            key[entry] = curve(axes, x, values, color=colour, marker="o", linewidth=0.8)
+            passed = np.where(fails, np.nan, values)
+            key[entry] = curve(axes, x, passed, color=colour, marker="o", linewidth=0.8)
             bars(axes, x, values, margin(line, name), colour)
-            if without.any():
-                axes.plot(x[without], values[without], "o", color=colour, markerfacecolor="white")
-                unknown = x[without & np.isnan(values)]
+            if fails.any():
+                axes.plot(x[fails], values[fails], "o", color=colour, markerfacecolor="white")
+                unknown = x[fails & np.isnan(values)]
                 foot = axes.get_xaxis_transform()
                 axes.plot(unknown, 0 * unknown + 0.04, "x", color=colour, transform=foot)
         axes.update_datalim([(x[0], 0), (x[-1], 0)], updatey=False)
@@ -57,9 +69,12 @@ def plate(results: Results) -> Sheet | None:
 
     if room:
         sheet.key_beside(sheet.whole.less(left=width - room), ", ".join(settings[0]), key)
-    if lacking.any():
+    if failed.any():
+        hollow = Line2D([], [], color=GREY, marker="o", markerfacecolor="white", linestyle="")
+        sheet.key_on_top({"failed verdict": hollow, "failed, and no time": missing_mark()})
         sheet.say(
-            "Points with no free energy are hollow, or crosses where the time is unknown too."
+            f"Points that failed their verdict ({FAILED}) are hollow and not joined, or crosses "
+            "at the foot where they have no time."
         )
     if len(shown) < len(settings):
         sheet.say(f"Of {len(settings)} settings of the other parameters, {len(shown)} are shown.")
@@ -67,12 +82,12 @@ def plate(results: Results) -> Sheet | None:
     return sheet
 
 
-def _panels(sweep: xr.Dataset) -> Iterator[tuple[xr.Dataset, str, str, str]]:
+def _panels(sweep: xr.Dataset, earlier: bool) -> Iterator[tuple[xr.Dataset, str, str, str]]:
     """The data, variable, label and caption of each."""
-    about = "Relaxation time, between the lags that each point's details give."
+    how = "between" if earlier else "fitted to or measured between"
+    about = f"Relaxation time, {how} the lags that each point's details give."
     yield sweep, "relaxation_time", "relaxation time", about
-    ranges = [range_text(sweep.variable, *map(float, by)) for by in sweep.attrs.get("passage", [])]
-    for k, start in enumerate(ranges):
-        about = f"Mean passage time from {start} to {ranges[1 - k]}."
+    for k, way in enumerate(passage_texts(sweep)):
+        about = f"Mean passage time {way}."
         yield sweep.isel(direction=k), "passage_time", f"passage {('forward', 'back')[k]}", about
     yield sweep, "escape_time", "escape time", "Mean time to escape for good, where that was seen."

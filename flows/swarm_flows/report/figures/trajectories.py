@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from swarm_flows.report.agents import draw_agents, has_agents
-from swarm_flows.report.results import Results, known
+from swarm_flows.report.results import Results, known, observed
 from swarm_flows.report.sheet import WIDTH, Cell, Sheet
 from swarm_flows.report.stretches import regime_names, shade_fast, stretches_text
 from swarm_flows.report.style import DISTINCT, INK, label
@@ -22,19 +22,23 @@ MARKERS = (("s", "□"), ("o", "○"))  # the slowest moment, and the fastest
 def plate(results: Results) -> Sheet | None:
     reference = results.reference
     name = reference.attrs.get("position", "")
-    if not known(reference, name):
+    if not known(reference, observed(name)):
         return None
     others = [
-        other for other in reference.observables if other.endswith("_position") and other != name
+        other
+        for other in reference.attrs["observables"]
+        if other.endswith("_position") and other != name
     ]
     cases = reference["case"].values.tolist()
     colours = dict(zip(cases, cycle(DISTINCT), strict=False))
-    main, agents = reference.sel(case=reference.main_case), has_agents(reference)
+    main, agents = reference.sel(case=reference.attrs["main_case"]), has_agents(reference)
     sheet = Sheet("Trajectories", WIDTH, 3.5 if agents else 2.8)
-    position = label(name, reference[name])
+    position = label(name, reference[observed(name)])
 
-    beside = "".join(f", and {reference[other].long_name} (black)" for other in others)
-    about = f"Direct simulation: {reference[name].long_name} (colour){beside}."
+    beside = "".join(
+        f", and {reference[observed(other)].attrs['long_name']} (black)" for other in others
+    )
+    about = f"Direct simulation: {reference[observed(name)].attrs['long_name']} (colour){beside}."
     columns = 3 if max(map(len, cases)) <= 16 else 2
     rows = math.ceil((len(cases) + 2 + bool(others)) / columns)
     axes = sheet.panel(sheet.whole.less(right=2.5), "time step", position, about, key_rows=rows)
@@ -43,7 +47,7 @@ def plate(results: Results) -> Sheet | None:
         key[case if cases[1:] else name] = _track(axes, reference.sel(case=case), others, colour)
     if others:
         key[", ".join(others)] = Line2D([], [], color=INK, linewidth=THIN)
-    key |= shade_fast(axes, reference, main[name].values if cases[1:] else None)
+    key |= shade_fast(axes, reference, main[observed(name)].values if cases[1:] else None)
     sheet.key_above(axes, key, columns=columns)
     axes.margins(x=0)
     if "fast" in reference:
@@ -52,15 +56,15 @@ def plate(results: Results) -> Sheet | None:
     close = main.isel(step=_turning_point(main))
     cell = Cell(WIDTH - 2.5, 0, 2.5, 2.2 if agents else sheet.whole.height)
     zoom = sheet.panel(cell, "time step", position, "Close-up of the boxed part.")
-    _track(zoom, close, others, colours[reference.main_case])
+    _track(zoom, close, others, colours[reference.attrs["main_case"]])
     zoom.margins(x=0)
     (left, right), (low, high) = zoom.get_xlim(), zoom.get_ylim()
     axes.plot([left, right, right, left, left], [low, low, high, high, low], color=INK, lw=0.6)
     shade_fast(zoom, close)
 
     if agents:
-        moments = main[name].sel(step=main["regime_step"])
-        for step, value, (marker, _) in zip(moments.step, moments.values, MARKERS, strict=True):
+        moments = main[observed(name)].sel(step=main["regime_step"])
+        for step, value, (marker, _) in zip(moments["step"], moments.values, MARKERS, strict=True):
             axes.plot(step, value, marker, color=INK, markerfacecolor="white", markersize=6)
         cell = Cell(WIDTH - 2.5, 2.2, 2.5, 1.3)
         sheet.letter(cell, "The group at the slowest (□) and fastest (○) moments marked in (a).")
@@ -75,8 +79,8 @@ def plate(results: Results) -> Sheet | None:
 def _track(axes: Axes, case: xr.Dataset, others: list[str], colour: str) -> Line2D:
     steps = case["step"].values
     for other in others:
-        axes.plot(steps, case[other].values, color=INK, linewidth=THIN)
-    return axes.plot(steps, case[case.attrs["position"]].values, color=colour)[0]
+        axes.plot(steps, case[observed(other)].values, color=INK, linewidth=THIN)
+    return axes.plot(steps, case[observed(case.attrs["position"])].values, color=colour)[0]
 
 
 def _turning_point(main: xr.Dataset) -> slice:
