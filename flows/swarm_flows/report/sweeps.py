@@ -58,7 +58,8 @@ def profiles(sweep: xr.Dataset, title: str, about: str, names: Mapping[str, str]
     sheet.say(about)
     values = sweep[leading].values.tolist()
     colours, failed = shades(len(values)), failed_points(sweep)
-    good, bad = set(), set()  # the values that have such a curve
+    good: set[Any] = set()  # the values that have such a curve
+    bad: set[Any] = set()
     cells = sheet.whole.less(right=KEY).split(len(panels), 1 if alone else 2)
     q = sweep["q"]
     for (setting, name), cell in zip(panels, cells, strict=True):

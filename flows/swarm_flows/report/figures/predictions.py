@@ -54,12 +54,9 @@ def _energy(sheet: Sheet, cell: Cell, results: Results) -> Axes:
         "coarser resolution than the bins, so it need not show narrow wells."
     )
     axes = sheet.panel(cell, label(coarse.attrs["variable"], q), ENERGY, about)
-    _dots(axes, q.values, coarse, "free_energy_measured", size=2)
-    predicted = coarse["free_energy_predicted"].values
-    # The levels of a discrete q may have empty bins between them.
-    filled = np.isfinite(coarse["free_energy_measured"].values)
-    band = margin(coarse, "free_energy_predicted")
-    curve(axes, q.values[filled], predicted[filled], band[filled], color=INK, lw=0.9)
+    _dots(axes, q.values, coarse, "free_energy_measured", size=2 if q.size > 20 else 3.5)
+    name = "free_energy_predicted"
+    curve(axes, q.values, coarse[name].values, margin(coarse, name), color=INK, lw=0.9)
     hold_to(axes, coarse["free_energy_measured"].values)
     return axes
 

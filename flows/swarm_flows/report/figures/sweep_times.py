@@ -56,7 +56,7 @@ def plate(results: Results) -> Sheet | None:
                 axes.plot(x[fails], values[fails], "o", color=colour, markerfacecolor="white")
                 unknown = x[fails & np.isnan(values)]
                 foot = axes.get_xaxis_transform()
-                axes.plot(unknown, 0 * unknown + 0.04, "x", color=colour, transform=foot)
+                axes.plot(unknown, 0 * unknown, "x", color=colour, transform=foot, clip_on=False)
         axes.update_datalim([(x[0], 0), (x[-1], 0)], updatey=False)
         logarithmic(axes, "y")
         if not is_numeric(parameter):
@@ -74,7 +74,7 @@ def plate(results: Results) -> Sheet | None:
         sheet.key_on_top({"failed verdict": hollow, "failed, and no time": missing_mark()})
         sheet.say(
             f"Points that failed their verdict ({FAILED}) are hollow and not joined, or crosses "
-            "at the foot where they have no time."
+            "on the axis where they have no time."
         )
     if len(shown) < len(settings):
         sheet.say(f"Of {len(settings)} settings of the other parameters, {len(shown)} are shown.")
