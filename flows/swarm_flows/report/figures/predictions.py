@@ -96,8 +96,13 @@ def _relaxation(sheet: Sheet, cell: Cell, results: Results) -> Axes:
     level = np.full(len(lags), coarse[name].item())
     curve(axes, lags, level, margin(coarse, name), color=INK, lw=0.9)
     logarithmic(axes, "x")
-    top = np.nanmax([level[0], *coarse["relaxation_time_by_lag"].values])
-    axes.set_ylim(0, min(max(axes.get_ylim()[1], 1.1 * top), 1.5 * top))
+    times = coarse["relaxation_time_by_lag"].values
+    top = np.nanmax([level[0], *times])
+    if top > 10 * level[0]:  # the prediction would lie on the axis
+        logarithmic(axes, "y")
+        axes.set_ylim(np.nanmin([level[0], *times[times > 0]]) / 2, 2 * top)
+    else:
+        axes.set_ylim(0, min(max(axes.get_ylim()[1], 1.1 * top), 1.5 * top))
     return axes
 
 
