@@ -95,7 +95,7 @@ def estimate(
         raise InputError("every track is constant, so the series has no dynamics")
 
     axes = Axes(binning, lags, recording.dt, quantity, recording.time_units)
-    source = RecordedSource(blocks, tallies, ranges, recording.dt, cleaned.remarks)
+    source = RecordedSource(blocks, tallies, ranges, cleaned.remarks)
     return reduce_tallies(tallies, axes, source).assign_attrs(
         tracks=len(recording.starts) - 1,
         samples=int(occupancy.sum()),

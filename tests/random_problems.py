@@ -59,7 +59,7 @@ def landscape(rng, highest, wells=None, shape=None):
     energy = np.convolve(
         np.pad(energy, 12, "reflect", reflect_type="odd"), np.hanning(25) / 12, "valid"
     )
-    x, gap = grid, grid[1] - grid[0]
+    x = grid
     bulk = np.ptp(x[energy < 5])
     ratio = rng.uniform(1, 3)
     diffusion = ratio ** (np.sin(rng.uniform(2, 6) * x / bulk + rng.uniform(0, 7)) / 2)
@@ -67,12 +67,29 @@ def landscape(rng, highest, wells=None, shape=None):
     density = np.exp(-energy)
     stiffness = (diffusion * force**2) @ density / density.sum()
     diffusion /= stiffness
-    link = np.sqrt(diffusion[1:] * diffusion[:-1]) / gap**2
+    return solved(x, energy, diffusion)
+
+
+def solved(x, energy, diffusion):
+    force, density = -np.gradient(energy, x), np.exp(-energy)
+    link = np.sqrt(diffusion[1:] * diffusion[:-1]) / (x[1] - x[0]) ** 2
     up, down = link * np.exp(-np.diff(energy) / 2), link * np.exp(np.diff(energy) / 2)
     rate = eigh_tridiagonal(up + down, -np.sqrt(up[1:] * down[:-1]), True, "i", (0, 0))[0]
     well = (force**2 @ density / density.sum()) ** -0.5
     drift = diffusion * force + np.gradient(diffusion, x)
     return Landscape(x, energy - energy.min(), drift, diffusion, 1 / rate, well)
+
+
+def single_well():
+    """V = −x and D = 1."""
+    x = np.linspace(-7, 7, POINTS)
+    return solved(x, x**2 / 2, np.ones(POINTS))
+
+
+def cubic_well():
+    """V = x − x³ and D = 0.2 + 0.1 x²."""
+    x = np.linspace(-3.5, 3.5, POINTS)
+    return solved(x, 5 * x**2 - 14 * np.log(1 + x**2 / 2), 0.2 + 0.1 * x**2)
 
 
 @numba.njit(cache=False, fastmath=True)

@@ -36,6 +36,23 @@ class OrnsteinUhlenbeck:
 
 
 @dataclass
+class Jittery(OrnsteinUhlenbeck):
+    """The same, seen with a fast mode on top."""
+
+    jitter: float = 0.3
+
+    def initial(self, n, rng):
+        return {"x": np.zeros(n), "fast": np.zeros(n)}
+
+    def step(self, state, rng):
+        fast = 0.5 * state["fast"] + rng.normal(0, np.sqrt(0.75), len(state["x"]))
+        return super().step(state, rng) | {"fast": fast}
+
+    def observe(self, state):
+        return {"x": state["x"] + self.jitter * state["fast"]}
+
+
+@dataclass
 class HiddenSlowVariable:
     """x follows a slow y that it half hides."""
 

@@ -42,7 +42,9 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("module", ["swarm_core.estimation"])
+@pytest.mark.parametrize(
+    "module", ["swarm_core.estimation", "swarm_core.analysis", "swarm_core.dynamics.sde"]
+)
 def test_docstring_examples(module):
     failed, attempted = doctest.testmod(import_module(module))
     assert attempted

@@ -14,7 +14,7 @@ from swarm_core.arrays import Array
 from swarm_core.dynamics.propagator import propagate
 
 FIRST_STEPS, LATER_STEPS = 4, 3  # time steps up to the first lag, and between lags
-MOST_STEPS = 200
+MOST_STEPS = 40
 LEAST_SHARE = 1e-3  # of q's variance; a slower mode that carries less is a rare trap, or noise
 MODES = 4
 
@@ -32,6 +32,7 @@ class Chain:
     rise: Array
     diffusion: Array
     period: float | None = None
+    discrete: bool = False  # q takes the nodes' values alone
 
     def version(self, index: int) -> Self:
         """One of the versions alone."""
@@ -86,6 +87,10 @@ class Chain:
             cosine, sine = self.expect(waves[:, None], np.array([1]))[0]
             logarithm = np.log((cosine + 1j * sine) * np.exp(-1j * turn * self.nodes))
             return logarithm.imag / turn, -logarithm.real / turn**2
+        if self.discrete:
+            (up, down), above = self.rates, np.resize(self.gaps, len(self.nodes))
+            below = np.roll(above, 1)
+            return up * above - down * below, (up * above**2 + down * below**2) / 2
         middles = self.nodes[: len(self.gaps)] + self.gaps / 2
         force, diffusion = (
             np.array([np.interp(self.nodes, middles, row, period=self.period) for row in by])
@@ -111,7 +116,8 @@ class Chain:
     def between(self, first: int, last: int) -> "Chain":
         """With walls at these nodes."""
         links = slice(first, last)
-        return Chain(self.nodes[first : last + 1], self.rise[:, links], self.diffusion[:, links])
+        rise, diffusion = self.rise[:, links], self.diffusion[:, links]
+        return Chain(self.nodes[first : last + 1], rise, diffusion, None, self.discrete)
 
     def relaxation_time(self) -> Array:
         """Of the slowest mode that shows in q. The other versions follow the first one's mode."""

@@ -17,14 +17,14 @@ def transition_matrix(chain: Chain, lag: float) -> Array:
     return np.asarray(np.moveaxis(columns, 0, -1))
 
 
-def passage_times(chain: Chain, ranges: Array, discrete: bool, reach: Array | float = 0) -> Array:
+def passage_times(chain: Chain, ranges: Array, reach: Array | float = 0) -> Array:
     """From entering one of two ranges to entering the other, in steps, over (version, direction).
 
-    Each end of the `ranges` is widened by its `reach`. A `discrete` q lives on the nodes.
+    Each end of the `ranges` is widened by its `reach`.
     """
     nodes, lag, outward = chain.nodes, 1.0, np.array([-1, 1])
     ranges = ranges + outward * reach
-    if discrete:
+    if chain.discrete:
         inside = (_share(chain, ranges, 1e-6 * chain.widths) > 0).astype(float)
     else:
         # Steps that the nodes cannot resolve are made longer, and the overshoot is handed back.

@@ -20,6 +20,7 @@ from swarm_core.kernels.jit import kernel
 from swarm_core.models.protocol import Records, State
 
 TABLE = 4_096
+MOST_SUBSTEPS = 400
 SUBSTEP = 0.01  # of the time to relax within a well
 
 
@@ -64,7 +65,8 @@ class CoarseSDE:
         rise, diffusion = (
             result[name].values[:, : count - (not period)] for name in ("sde_rise", "sde_diffusion")
         )
-        chain = Chain(result["sde_q"].values[:count], rise, diffusion * dt, period)
+        nodes, discrete = result["sde_q"].values[:count], bool(result["sde_discrete"] == 1)
+        chain = Chain(nodes, rise, diffusion * dt, period, discrete)
         about = result["q"].attrs
         quantity = Quantity(result.attrs["variable"], about["long_name"], about["units"], period)
         return cls(chain, float(dt), quantity, bool(result["sde_step"] > 0))
@@ -88,9 +90,7 @@ class CoarseSDE:
 
     def passage_times(self, ranges: Sequence[Sequence[float]]) -> Array:
         """The mean time from the first of two [low, high] `ranges` to the second, and back."""
-        return np.asarray(
-            passage_times(self._best, np.array(check_passage(ranges)), False)[0] * self.dt
-        )
+        return np.asarray(passage_times(self._best, np.array(check_passage(ranges)))[0] * self.dt)
 
     def replicates(self) -> list[Self]:
         """The n jackknife replicates. Whatever is computed from the equation has a standard error
@@ -146,7 +146,7 @@ class CoarseSDE:
         """Substeps to a step, and tables of each one's mean and standard deviation."""
         drift, diffusion = self._coefficients
         stiffness = np.abs(np.gradient(drift, self._best.nodes)) @ self._best.probability[0]
-        substeps = 1 if self.stepped else max(math.ceil(stiffness / SUBSTEP), 1)
+        substeps = 1 if self.stepped else math.ceil(np.clip(stiffness / SUBSTEP, 1, MOST_SUBSTEPS))
         q = np.linspace(*self._ends, TABLE)
         pull, spread = (self._at(q, by) / substeps for by in (drift, 2 * diffusion))
         return substeps, pull, np.sqrt(spread.clip(min=0))

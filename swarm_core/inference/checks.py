@@ -62,6 +62,7 @@ RULES = {
     "free_energy": Rule(0.25, False, Numbers.EQUATION),
     "passage": Rule(0.22, False, Numbers.EQUATION),
     "passage_against_relaxation": Rule(0.22, False, Numbers.EQUATION),
+    "relaxation_error": Rule(0.4, False, Numbers.RELAXATION),
     "diffusion_error": Rule(0.3, False, Numbers.EQUATION),
 }
 

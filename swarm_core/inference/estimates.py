@@ -16,12 +16,12 @@ Estimates = dict[str, Array]
 def by_lag(measured: Measured, dt: float) -> Estimates:
     """The plain estimates, which are always given."""
     increments = measured.increments
-    weight, q = increments.binning.by_bin(increments.weight), increments.binning.q
+    weight = increments.binning.by_bin(increments.weight)
     drift, diffusion = increments.drift_by_lag() / dt, increments.diffusion_by_lag() / dt
     return {
         "drift_by_lag": np.where(increments.supported, drift, np.nan),
         "diffusion_by_lag": np.where(increments.supported, diffusion, np.nan),
-        "drift_slope_by_lag": slope(drift, q, weight),
+        "drift_slope_by_lag": slope(drift, _offsets(increments), weight),
         "mean_diffusion_by_lag": weighted_mean(diffusion, weight),
         "correlation": measured.correlation,
     }
@@ -46,7 +46,7 @@ def coefficients(prediction: Prediction, dt: float) -> Estimates:
     return {
         "drift": drift,
         "diffusion": diffusion,
-        "drift_slope": slope(drift, binning.q, weight),
+        "drift_slope": slope(drift, _offsets(increments), weight),
         "mean_diffusion": weighted_mean(diffusion, weight),
         "noise": np.sqrt(prediction.mean_blur.clip(min=0)),
     }
@@ -82,9 +82,10 @@ def energies(measured: Measured, energy: Array, lag_index: int) -> tuple[Estimat
     transitions = np.where(known, statics.energy_of(binning.by_bin(measured.density)), np.nan)
     estimates = {
         "free_energy": energy,
+        "free_energy_measured": energy,
         "free_energy_transitions": statics.anchored(transitions),
         "free_energy_fokker_planck": plain[lag_index],
-        "q_mean": _mean(binning.q, weight, increments.period),
+        "q_mean": _mean(increments),
     }
     return estimates, {
         "fokker_planck_misfit": statics.misfit(np.array(plain)[:, 0], energy[0]),
@@ -110,9 +111,17 @@ def without_blur(prediction: Prediction, energy: Array) -> Array:
     return statics.anchored(energy + statics.energy_of(sharp / blurred))
 
 
-def _mean(q: Array, weight: Array, period: float | None) -> Array:
+def _mean(increments: Increments) -> Array:
+    """Within the range. An angle's is the direction of its mean point on the circle."""
+    binning, period = increments.binning, increments.period
+    weight, low = binning.by_bin(increments.probability), binning.bins.axis.edges[0]
     if not period:
-        return weighted_mean(q, weight)
-    wave = weighted_mean(np.exp(2j * np.pi * q / period), weight)
-    mean = (np.angle(wave[0]) * period / (2 * np.pi) - q[0]) % period + q[0]
+        return weighted_mean(binning.q, weight)
+    wave = weighted_mean(np.exp(2j * np.pi * binning.q / period), weight)
+    mean = (np.angle(wave[0]) * period / (2 * np.pi) - low) % period + low
     return np.asarray(mean + np.angle(wave / wave[0]) * period / (2 * np.pi))
+
+
+def _offsets(increments: Increments) -> Array:
+    """Of the bins from the mean, so that an angle's slope does not depend on where it is cut."""
+    return increments.cells.displacement(_mean(increments)[0], increments.binning.q)

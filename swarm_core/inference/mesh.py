@@ -123,7 +123,9 @@ class Mesh:
     def equation(self, profiles: Array) -> Equation:
         rise, logarithm, blur = np.split(profiles, len(self._links) * np.array([1, 2]), axis=1)
         diffusion = self.length**2 * np.exp(logarithm.clip(-60, 10))
-        return Equation(Chain(self.nodes, rise.clip(-30, 30), diffusion, self.period), blur)
+        return Equation(
+            Chain(self.nodes, rise.clip(-30, 30), diffusion, self.period, self.on_levels), blur
+        )
 
     def guess(self, diffusion: Array, blur: float) -> Array:
         """The parameters nearest the rough density, with this diffusion in each cell."""
@@ -178,7 +180,7 @@ class Mesh:
         gaps = Chain(self.nodes, np.empty(0), np.empty(0), self.period).gaps
         self._links = self.nodes[: len(gaps)] + gaps / 2
         drift, self._diffusion = (
-            self._splines(self._links, min(count, len(gaps) // 2 + 2))
+            self._splines(self._links, min(count, max(len(gaps) // 2 + 2, min(len(gaps), 10))))
             for count in (DRIFT_SPLINES, DIFFUSION_SPLINES)
         )
         self._drift = drift * gaps[:, None] / self.length

@@ -111,7 +111,7 @@ class Prediction:
         chain, blur = self.confined.chain, self.confined.blur[0] * blurred
         turns = (chain.period or 0) * np.arange(-1, 2) if chain.period else np.zeros(1)
         # A node stands for its whole stretch. A negative blur is the mirror of a positive one.
-        own = (chain.widths * (0.05 if self.fit.windows.mesh.on_levels else 0.5)) ** 2
+        own = (chain.widths * (0.05 if chain.discrete else 0.5)) ** 2
 
         def spread_by(variance: Array) -> Array:
             apart = edges[:, None, None] - chain.nodes[:, None] - turns

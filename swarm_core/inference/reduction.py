@@ -1,7 +1,5 @@
 """Reduce tallies to the coarse result: measure, fit, check, and withhold what failed."""
 
-from functools import reduce
-from operator import or_
 from typing import Any
 
 import numpy as np
@@ -9,19 +7,10 @@ import xarray as xr
 
 from swarm_core.arrays import Array
 from swarm_core.inference import estimates as group
-from swarm_core.inference.checks import (
-    RULES,
-    Check,
-    Numbers,
-    beyond_error,
-    decay_checks,
-    equation_checks,
-    passage_checks,
-    sampling_checks,
-    worst_of_each,
-)
-from swarm_core.inference.choice import Choice, choose_fit
+from swarm_core.inference.checks import RULES, Numbers
+from swarm_core.inference.choice import Choice
 from swarm_core.inference.jackknife import interval_factor, stderr, widely_seen
+from swarm_core.inference.judgement import Judgement
 from swarm_core.inference.measured import Measured
 from swarm_core.inference.prediction import Prediction
 from swarm_core.inference.source import Source
@@ -53,74 +42,32 @@ def reduce_tallies(
         seen &= (binning.q < source.unweighed[0]) | (binning.q > source.unweighed[1])
     in_bins = binning.by_bin(measured.statics.probability)
     energy = anchored(np.where(seen, energy_of(in_bins), np.nan))
+    judgement = Judgement.of(measured, energy, source, first_lag)
 
-    def judge(prediction: Prediction) -> list[Check]:
-        return equation_checks(prediction, source.recorded) + passage_checks(
-            prediction, source.passages(prediction)
-        )
-
-    on_levels = source.on_levels(measured)
-    choice = choose_fit(measured, not source.recorded, on_levels, judge, first_lag)
-    fitted = choice.prediction if choice else None
-    trusted = fitted if choice and choice.passed else None
-    checks = sampling_checks(measured, energy) + source.checks(measured, fitted)
-    checks += choice.checks if choice else [_no_equation(axes, source)]
-    timed_by_equation = trusted and (source.recorded or _refines(trusted))
-    if not timed_by_equation and len(axes.lags) > 1:
-        checks += decay_checks(measured)
-    checks = worst_of_each(checks)
-
-    estimates = group.by_lag(measured, dt) | _kinetics(measured, dt)
-    estimates["probability_outside"] = measured.statics.probability @ (binning.bin_of_cell < 0)
-    facts: dict[str, Any] = {
-        "interval_factor": interval_factor(tallies.blocks),
-        "count": binning.by_bin(measured.increments.count[0]),
-        "relaxation_lags": _relaxation_lags(measured),
-    }
-    first = int(np.searchsorted(axes.lags, fitted.lags[0])) if fitted else 0
-    energies, about = group.energies(measured, energy, first)
-    estimates |= energies | {"free_energy_measured": energy}
-    facts |= about
-    if (passage := source.passage_times(measured, trusted)) is not None:
-        estimates["passage_time"] = passage * dt
-    if fitted:
-        estimates |= group.coefficients(fitted, dt) | _predictions(fitted, energy, source, dt)
-        facts |= _stored_equation(fitted, dt) | {"drift_lags": fitted.lags[[0, -1]].astype(float)}
-    if trusted and timed_by_equation:
-        estimates["relaxation_time"] = trusted.stated_relaxation_time * dt
-        facts["relaxation_lags"] = facts["drift_lags"]
-    if trusted and source.recorded and not on_levels:
-        estimates["free_energy"] = group.without_blur(trusted, energy)
-
-    failed = [check.rule for check in checks if not check.passed]
-    lacking = reduce(or_, (rule.withholds for rule in failed), Numbers.NONE)
+    estimates, facts = _every_number(measured, energy, judgement, source, dt)
+    lacking = judgement.lacking
     if len(axes.lags) == 1:
         lacking &= ~Numbers.EQUATION
         plain = ("drift", "diffusion", "drift_slope", "mean_diffusion")
         estimates |= {name: estimates[f"{name}_by_lag"][:, 0] for name in plain}
         facts["drift_lags"] = np.array([0.0, axes.lags[0]])
+    if "passage_time" not in estimates:
+        lacking &= ~Numbers.PASSAGE
     values = with_stderr(_without(estimates, lacking)) | _without(facts, lacking)
+    made = {check.name: check for check in judgement.checks}
+    values["check_value"] = [float(made[name].value) if name in made else np.nan for name in RULES]
+    values["check_failed"] = [name in made and not made[name].passed for name in RULES]
 
-    said = lacking if passage is not None else lacking & ~Numbers.PASSAGE
-    lines = verdict_lines(
-        checks, axes.name, source.advice, list(fitted.lags) if fitted else (), said
-    )
-    if passage is not None and Numbers.PASSAGE not in lacking and np.isnan(passage).any():
-        lines.append(
-            f"Too few passages were seen, or seen clearly, to time them. {source.advice.more_data}"
-        )
-    if choice and Numbers.DIFFUSION not in lacking:
-        lines += _about_equation(choice, axes, source, first_lag)
+    lags = list(judgement.fitted.lags) if judgement.fitted else []
+    lines = verdict_lines(judgement.checks, axes.name, source.advice, lags, lacking)
+    if np.isnan(values.get("passage_time", 0)).any():
+        lines.append(source.advice.no_passages)
+    if judgement.choice and Numbers.DIFFUSION not in lacking:
+        lines += _about_equation(judgement.choice, axes, source, first_lag)
     if (outside := values.get("probability_outside", 0)) > 0.01:
         lines.append(f"{outside:.0%} of the probability lies outside the range.")
-    converged = not any(rule.of_sampling for rule in failed) and Numbers.FREE_ENERGY not in lacking
-    good = all(rule.of_sampling for rule in failed) and Numbers.DRIFT not in lacking
-    found = {check.name: check.value for check in checks}
-    values["check_value"] = np.array([found.get(name, np.nan) for name in RULES], dtype=float)
-    values["check_failed"] = np.array(
-        [any(c.name == name and not c.passed for c in checks) for name in RULES]
-    )
-    return judged(axes, values, converged, good, [*lines, *source.remarks(measured)])
+    lines += source.remarks(measured)
+    return judged(axes, values, judgement.converged, judgement.good_coordinate, lines)
 
 
 def judged(
@@ -132,23 +79,32 @@ def judged(
     )
 
 
-def _refines(prediction: Prediction) -> bool:
-    """Whether an equation's relaxation time is the measured one, only more precise."""
-    fitted, measured = prediction.stated_relaxation_time, prediction.measured.relaxation_time
-    if not prediction.measured.relaxation.choice:
-        return True
-    return bool(stderr(fitted) < stderr(measured) and not beyond_error(fitted - measured))
-
-
-def _no_equation(axes: Axes, source: Source) -> Check:
-    if len(axes.lags) < 2:
-        reason, remedy = "one lag shows neither noise nor memory", "Leave the lags to the data."
-    else:
-        reason, remedy = (
-            "there are too few pairs, or values, to fit an equation",
-            source.advice.more_data,
-        )
-    return Check("equation_lacking", 1, {"reason": reason, "remedy": remedy})
+def _every_number(
+    measured: Measured, energy: Array, judgement: Judgement, source: Source, dt: float
+) -> tuple[group.Estimates, dict[str, Any]]:
+    """Estimates as replicates, and plain facts, before any is withheld."""
+    increments, fitted, trusted = measured.increments, judgement.fitted, judgement.trusted
+    first = int(np.searchsorted(increments.lags, fitted.lags[0])) if fitted else 0
+    estimates, facts = group.energies(measured, energy, first)
+    estimates |= group.by_lag(measured, dt) | _kinetics(measured, dt)
+    outside = increments.binning.bin_of_cell < 0
+    estimates["probability_outside"] = measured.statics.probability @ outside
+    facts |= {
+        "interval_factor": np.array(interval_factor(len(energy) - 1)),
+        "count": increments.binning.by_bin(increments.count[0]),
+        "relaxation_lags": _relaxation_lags(measured),
+    }
+    if (passage := source.passage_times(measured, trusted)) is not None:
+        estimates["passage_time"] = passage * dt
+    if fitted:
+        estimates |= group.coefficients(fitted, dt) | _predictions(fitted, energy, source, dt)
+        facts |= _stored_equation(fitted, dt) | {"drift_lags": fitted.lags[[0, -1]].astype(float)}
+    if trusted and judgement.timed_by_equation:
+        estimates["relaxation_time"] = trusted.stated_relaxation_time * dt
+        facts["relaxation_lags"] = facts["drift_lags"]
+    if trusted and source.recorded and not trusted.equation.chain.discrete:
+        estimates["free_energy"] = group.without_blur(trusted, energy)
+    return estimates, facts
 
 
 def _kinetics(measured: Measured, dt: float) -> group.Estimates:
@@ -191,6 +147,7 @@ def _stored_equation(fitted: Prediction, dt: float) -> dict[str, Array]:
         "sde_rise": np.pad(chain.rise, last),
         "sde_diffusion": np.pad(chain.diffusion / dt, last),
         "sde_period": np.array(chain.period or np.nan),
+        "sde_discrete": np.array(float(chain.discrete)),
         "sde_step": np.array(dt if fitted.stepped else 0.0),
     }
 

@@ -69,6 +69,7 @@ FACTS = {
     "sde_rise": Variable(("replicate", "node"), "its free energy's rise to the next node", "kT"),
     "sde_diffusion": Variable(("replicate", "node"), "its D up to the next node", "{q}^2/{t}"),
     "sde_period": Variable((), "its period, if q is an angle", "{q}"),
+    "sde_discrete": Variable((), "1 if q takes the values of the nodes alone", "1"),
     "sde_step": Variable((), "the step that drift and diffusion are over; 0 if none", "{t}"),
     "converged": Variable((), "whether the sampling converged", "1"),
     "good_coordinate": Variable((), "whether q was shown to be a good coordinate", "1"),

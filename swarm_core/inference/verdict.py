@@ -16,6 +16,8 @@ class Advice:
     longer_lags: str
     shorter_lags: str
     other_variable: str
+    no_passages: str
+    steadier: str
     step: str  # what lags are counted in
 
 
@@ -27,15 +29,18 @@ COMPLAINTS = {
         "Use finer bins, or another range. If it was seldom visited: {more_data}",
     ),
     "escape_rate": ("the system lasts only {lifetimes:.2g} relaxation times", ""),
-    "trend": ("{name} {course}", "{remedy}"),
-    "record_length": ("the recording spans only {spans:.2g} relaxation times", "{more_data}"),
+    "trend": (
+        "{name} starts with a trend",
+        "Drop the start of each track: about its first {share:.0%}.",
+    ),
+    "record_length": ("the recording spans only {spans:.2g} relaxation times", "{steadier}"),
     "rare_visits": (
         "{value:.0%} of the time is spent where only a few parts of the recording go",
         "{more_data}",
     ),
     "halves": (
         "the first and second halves differ by {value:.2f} kT beyond sampling error",
-        "{more_data}",
+        "{steadier}",
     ),
     "unlike_means": (
         "the parts of the recording have different means, by {value:.2f} standard deviations",
@@ -93,13 +98,14 @@ COMPLAINTS = {
         "its passage and relaxation times are {excess:.2g}-fold at odds",
         "{other_variable}",
     ),
+    "relaxation_error": ("its relaxation time is unsure by {value:.0%}", "{more_data}"),
     "diffusion_error": (
         "the lags at which an equation fits leave the diffusion unsure by {value:.0%}",
         "{more_data} {shorter_lags}",
     ),
 }
 UNMEASURED = ("what it needs is lost in sampling error", "{more_data} {longer_lags}")
-UNDECIDED = ("equation_lacking", "diffusion_error")
+UNDECIDED = ("equation_lacking", "relaxation_error", "diffusion_error")
 NUMBER_NAMES = {
     Numbers.FREE_ENERGY: "free energy",
     Numbers.DRIFT: "drift",

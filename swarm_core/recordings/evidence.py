@@ -10,7 +10,7 @@ from swarm_core.arrays import Array
 from swarm_core.dynamics.passage import passage_times
 from swarm_core.inference.checks import Check, Passages
 from swarm_core.inference.increments import variance
-from swarm_core.inference.jackknife import widely_seen
+from swarm_core.inference.jackknife import weighted_mean, widely_seen
 from swarm_core.inference.measured import Measured
 from swarm_core.inference.prediction import Prediction
 from swarm_core.inference.tallies import Tallies
@@ -23,12 +23,17 @@ ADVICE = Advice(
     longer_lags="Record longer tracks, so that longer lags can be used.",
     shorter_lags="Record at a higher frame rate.",
     other_variable="Try another variable: this one may depend on a hidden one, such as a velocity.",
+    no_passages=(
+        "No passage time: too few passages were seen, or noise and gaps would bias their count and "
+        "there is no equation to correct it."
+    ),
+    steadier="Record for longer or add tracks; if the values drift, take the trend out first.",
     step="frame",
 )
+REMEMBERED = 0.5
 PARTS = 16  # of a track, in which a trend is looked for
 CHANCE = 1e-3  # that a steady recording's blocks scatter more than is allowed
-UNROUNDED_GROWTH = 1.8  # from one frame to two, in the mean square; flicker makes it 1.4
-MOST_LEVELS = 64
+LEAST_FLICKER = 0.3  # of what rounding would add to the mean square of one frame, and not of two
 LEAST_TIMED, MOST_NOISE = 0.95, 0.05  # for a plain count of passages to be right
 
 
@@ -39,27 +44,31 @@ class RecordedSource:
     blocks: Blocks
     tallies: Tallies
     ranges: Array | None
-    dt: float
     notes: list[str]
     recorded, interval, advice, unweighed = True, 1, ADVICE, None
     _compared: dict[int, Passages] = field(default_factory=dict)
 
     def on_levels(self, measured: Measured) -> bool:
+        """Rounding leaves even levels, between which a slowly moving value flickers."""
         increments = measured.increments
-        levels, squares = increments.cells.axis.levels, increments.mean_square()[0]
-        if not levels or len(levels) > MOST_LEVELS or list(increments.lags[:2]) != [1, 2]:
+        if not (levels := increments.cells.axis.levels) or list(increments.lags[:2]) != [1, 2]:
             return False
-        hops = squares[0] < np.diff(levels).min() ** 2
-        return bool(hops and squares[1] > UNROUNDED_GROWTH * squares[0])
+        gaps, (one, two) = np.diff(levels), increments.mean_square()[0, :2]
+        if gaps.max() > 1.5 * gaps.min():
+            return True
+        # This is zero for any reversible Markov chain.
+        flicker = (
+            2 * (one - weighted_mean(increments.first[0, 0] ** 2, increments.weight[0, 0])) - two
+        )
+        rounding = min(gaps.min() ** 2 / 6, (2 - 2**0.5) * one)
+        return bool(abs(flicker) < LEAST_FLICKER * rounding)
 
     def checks(self, measured: Measured, prediction: Prediction | None) -> list[Check]:
         lags, correlation = measured.increments.lags, measured.correlation[0]
-        if prediction:
-            time = prediction.relaxation_time[0]
-        else:
-            time = np.fmax(
-                measured.relaxation.time[0], -lags[0] / np.log(correlation[0].clip(0.01))
-            )
+        # A memory that outlasts the lags counts too, whatever the equation says.
+        lasting = -lags[-1] / np.log(correlation[-1]) if correlation[-1] > REMEMBERED else 1.0
+        fitted = prediction.relaxation_time if prediction else measured.relaxation_time
+        time = np.fmax(fitted[0], lasting if lasting > 0 else np.inf)
         held = self.tallies["occupancy"].sum(axis=(1, 2))
         frames = held.sum()
         checks = [
@@ -90,7 +99,7 @@ class RecordedSource:
             return None
         counted, timed = counted_times(self.blocks, self.ranges)
         if prediction:
-            times = passage_times(prediction.equation.chain, self.ranges, self.on_levels(measured))
+            times = passage_times(prediction.equation.chain, self.ranges)
             return np.where(np.isfinite(counted[0]), times, np.nan)
         squares, lags = measured.increments.mean_square()[0], measured.increments.lags
         noise = 0.0
@@ -113,20 +122,11 @@ class RecordedSource:
         part = (blocks.drawn - blocks.starts[track]) * PARTS // lengths
         means = np.bincount(part, blocks.sample, PARTS) / np.bincount(part, minlength=PARTS)
         late, spread = means[PARTS // 2 :], blocks.sample[part >= PARTS // 2].std()
-        shifts = np.nan_to_num((np.abs(means - late.mean()) - 5 * late.std(ddof=1)) / spread)
-        # A transient fades from the start on; a rare excursion may come at any time.
-        lasting = int(
-            np.logical_and.accumulate(np.abs(means - late.mean()) > 2 * late.std(ddof=1)).sum()
-        )
-        start = min(lasting + 1, PARTS // 2) / PARTS * np.median(lengths) * self.dt
-        return Check(
-            "trend",
-            max(shifts[0], 0),
-            {
-                "course": "starts with a trend",
-                "remedy": f"Drop the start of each track: about the first {start:.2g} of its time.",
-            },
-        )
+        apart, scatter = np.abs(means - late.mean()), late.std(ddof=1)
+        # A transient fades from the start on and leaves the rest steady, unlike a random walk.
+        shift = np.nan_to_num((apart[0] - 5 * scatter) / spread) * (scatter < spread / 2)
+        lasting = np.logical_and.accumulate(apart > 2 * scatter).sum()
+        return Check("trend", max(shift, 0), {"share": min(lasting + 1, PARTS // 2) / PARTS})
 
     def _unlike_means(self, measured: Measured, prediction: Prediction) -> Check:
         """The scatter of the blocks' means, beyond what the equation allows."""

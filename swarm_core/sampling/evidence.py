@@ -20,6 +20,8 @@ ADVICE = Advice(
     longer_lags="Try longer coarse.lags.",
     shorter_lags="Use shorter coarse.lags or a smaller dt.",
     other_variable='Try another coarse.variable, such as "diffusion_map".',
+    no_passages="Too few passages were seen to time them. Raise coarse.steps or coarse.walkers.",
+    steadier="Raise coarse.steps.",
     step="step",
 )
 FAST_REACH = 2.5  # standard deviations of a fast mode, by which it may reach a range early
@@ -86,10 +88,7 @@ class SampledSource:
         return [*lines, *self.plan.remarks]
 
     def _predicted(self, prediction: Prediction, reach: float) -> Array:
-        discrete = self.on_levels(prediction.measured)
-        return passage_times(
-            prediction.confined.chain, np.array(self.effort.passage), discrete, reach
-        )
+        return passage_times(prediction.confined.chain, np.array(self.effort.passage), reach)
 
     def _timescale(self, measured: Measured) -> float:
         return float(np.nan_to_num(measured.relaxation.time[0], nan=self.plan.memory))

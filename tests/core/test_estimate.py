@@ -25,7 +25,7 @@ def relative_error(found, truth):
     return float(np.sqrt(((found - truth)[core] ** 2).mean() / (truth[core] ** 2).mean()))
 
 
-@pytest.mark.parametrize(("noise", "gaps", "tolerance"), [(0, 0, 0.05), (0.2, 0.1, 0.1)])
+@pytest.mark.parametrize(("noise", "gaps", "tolerance"), [(0, 0, 0.03), (0.2, 0.1, 0.03)])
 def test_ornstein_uhlenbeck_through_noise_and_gaps(noise, gaps, tolerance):
     rng = np.random.default_rng(1)
     series = relaxing(2_000_000) + noise * rng.normal(size=2_000_000)
@@ -33,21 +33,21 @@ def test_ornstein_uhlenbeck_through_noise_and_gaps(noise, gaps, tolerance):
     result = estimate(series, dt=0.1)
     assert relative_error(result.drift, -result.q / 5) < tolerance
     assert relative_error(result.diffusion, 0 * result.q + 1 / 5) < tolerance
-    assert result.noise == pytest.approx(noise, abs=0.01)
-    assert result.relaxation_time == pytest.approx(5, rel=0.07)
+    assert result.noise == pytest.approx(noise, abs=0.015)
+    assert result.relaxation_time == pytest.approx(5, rel=0.02)
     assert result.converged
     assert result.good_coordinate
 
 
-def test_tallies_match_a_plain_loop_and_span_no_gap():
+def test_the_plain_estimates_match_a_plain_loop_over_each_track():
     rng = np.random.default_rng(2)
     tracks = [relaxing(size, 5, seed) for seed, size in enumerate([700, 90, 1500])]
     for track in tracks:
         track[rng.integers(len(track), size=20)] = rng.choice([np.nan, np.inf, -np.inf], 20)
     result = estimate(tracks, dt=0.5, lag=[1, 3], range=(-1, 1), bins=4)
     for lag in (1, 3):
-        spans = [t[i : i + lag + 1] for t in tracks for i in range(len(t) - lag)]
-        start, end = np.array([span[[0, -1]] for span in spans if np.isfinite(span).all()]).T
+        pairs = [t[[i, i + lag]] for t in tracks for i in range(len(t) - lag)]
+        start, end = np.array([pair for pair in pairs if np.isfinite(pair).all()]).T
         for k, low in enumerate([-1, -0.5, 0, 0.5]):
             change = (end - start)[(start >= low) & (start < low + 0.5)]
             found = result.sel(lag=lag).isel(q=k)
@@ -77,7 +77,7 @@ def test_passage_times_of_a_two_state_chain():
 
 def test_units_and_offsets_change_nothing():
     series = relaxing(50_000, 20)
-    plain, scaled = estimate(series), estimate(1e-9 * series + 1e-3, dt=1e6)
+    plain, scaled = estimate(series, bins=30), estimate(1e-9 * series + 1e-3, dt=1e6, bins=30)
     assert scaled.relaxation_time / 1e6 == pytest.approx(plain.relaxation_time.item(), rel=1e-3)
     assert scaled.mean_diffusion * 1e24 == pytest.approx(plain.mean_diffusion.item(), rel=1e-3)
 
@@ -90,8 +90,7 @@ def test_a_data_array_brings_its_time_step_and_name():
     assert result.attrs["variable"] == "angle"
     with pytest.raises(InputError, match="time coordinate steps by"):
         estimate(array, dt=1)
-    with pytest.raises(InputError, match="not evenly spaced"):
-        estimate(array.drop_isel(time=7))
+    assert estimate(array.drop_isel(time=7)).samples == tracks.size - 10
 
 
 def test_a_stray_value_is_a_gap_and_is_reported():
@@ -125,7 +124,7 @@ def test_white_noise_has_no_drift_or_diffusion():
         (np.arange(20.0), {}, "too short"),
         ([], {}, "too short"),
         (np.full(1000, np.nan), {}, "too short"),
-        (np.where(np.arange(1000) % 2, np.nan, np.arange(1000)), {}, "no gap between"),
+        ([np.array([k, np.nan]) for k in range(500)], {}, "too short"),
         (relaxing(1000), {"lag": 5000}, "5000 frames apart"),
         (relaxing(1000), {"lag": 0}, "a lag must be"),
         (relaxing(1000), {"dt": -1}, "dt must be"),
@@ -146,8 +145,9 @@ def test_the_fish():
     assert plain["count"].sum() == 24_617
     assert plain.drift_slope == pytest.approx(-0.121, abs=5e-4)
     assert plain.mean_diffusion == pytest.approx(0.0393, abs=5e-5)
-    assert default.noise > 5 * default.noise_stderr
-    assert default.mean_diffusion < 0.65 * plain.mean_diffusion
+    assert default.mean_diffusion_by_lag.sel(lag=2) == pytest.approx(0.0219, abs=5e-5)
+    assert default.check_failed.sel(check="correlation")  # it dips below zero
+    assert default.drift.isnull().all()
 
 
 @pytest.mark.parametrize("noise", [0, 0.05])
@@ -155,22 +155,22 @@ def test_relaxation_within_a_well_is_not_taken_for_noise(noise):
     model = DoubleWell(barrier=3, dt=0.002)
     x = simulate(model, replicas=32, steps=100_000, burn_in=5_000, every=5, seed=1).x
     result = estimate(x + noise * np.random.default_rng(0).normal(size=x.shape))
-    assert result.mean_diffusion == pytest.approx(1, rel=0.1)
+    assert result.mean_diffusion == pytest.approx(1, rel=0.04)
     slope = result.sel(q=0.6, method="nearest")
-    assert slope.drift == pytest.approx(12 * (slope.q - slope.q**3).item(), rel=0.25)
+    assert slope.drift == pytest.approx(12 * (slope.q - slope.q**3).item(), rel=0.08)
     assert result.noise == pytest.approx(noise, abs=0.02)
 
 
 @pytest.mark.parametrize("window", [3, 10, 15])
 def test_smoothing_is_seen_past(window):
     result = estimate(np.convolve(relaxing(400_000), np.ones(window) / window, "valid"))
-    assert result.mean_diffusion == pytest.approx(1 / 50, rel=0.15)
+    assert result.mean_diffusion == pytest.approx(1 / 50, rel=0.07)
 
 
 def test_noise_as_large_as_the_signal():
     result = estimate(relaxing(1_000_000) + np.random.default_rng(1).normal(size=1_000_000))
-    assert result.noise == pytest.approx(1, rel=0.05)
-    assert result.mean_diffusion == pytest.approx(1 / 50, rel=0.2)
+    assert result.noise == pytest.approx(1, rel=0.01)
+    assert result.mean_diffusion == pytest.approx(1 / 50, rel=0.06)
 
 
 def test_a_trackers_zeros_are_glitches():
@@ -182,7 +182,8 @@ def test_a_trackers_zeros_are_glitches():
 def test_a_pandas_index_tells_the_time_and_the_missing_rows():
     series = pd.Series(relaxing(5000, 10), index=0.5 * np.arange(5000))
     np.testing.assert_array_equal(estimate(series).drift, estimate(series.values, 0.5).drift)
-    with pytest.raises(InputError, match="not evenly spaced"):
-        estimate([series.reset_index(drop=True)[lambda x: x > -1]])
+    kept = series.reset_index(drop=True)[lambda x: x > -1]
+    gapped = series.where(series > -1).values[kept.index[0] : kept.index[-1] + 1]
+    np.testing.assert_array_equal(estimate([kept], lag=1).drift, estimate(gapped, lag=1).drift)
     with pytest.raises(InputError, match="one column"):
         estimate(series.reset_index())

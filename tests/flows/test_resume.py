@@ -110,5 +110,5 @@ def test_a_failed_write_ends_the_run_with_its_cause_and_loses_nothing(finished):
 
 def test_a_later_format_is_refused(finished):
     root = finished / "small.zarr" / "zarr.json"
-    root.write_text(root.read_text().replace('"format_version": 1', '"format_version": 99'))
+    root.write_text(root.read_text().replace('"format_version": 2', '"format_version": 99'))
     assert "upgrade" in swarm_flows("inspect", "small.zarr", cwd=finished, check=False).stderr

@@ -9,7 +9,7 @@ from scipy.stats import spearmanr
 import swarm_flows as flows
 from commands import assert_same_arrays, swarm_flows
 from support import CASES, reference_error
-from swarm_core import StickSlip, analyse
+from swarm_core import CoarseSDE, StickSlip, analyse
 
 
 def test_the_paper(tmp_path):
@@ -35,7 +35,7 @@ def test_the_paper(tmp_path):
 def test_every_variable_is_described(finished):
     tree = xr.open_datatree(finished / "small.zarr", engine="zarr")
     assert {"reference", "bursts", "coarse", "diffusion_map"} <= set(tree.children)
-    assert tree.attrs["format_version"] == 1
+    assert tree.attrs["format_version"] == 2
     assert tree.attrs["config"]["model"]["p_flip"] == 0.001
     for node in tree.subtree:
         for name, variable in node.variables.items():
@@ -46,8 +46,8 @@ def test_the_graph_gives_what_one_process_gives(finished):
     stored = xr.open_datatree(finished / "small.zarr", engine="zarr")
     settings = flows.study.load_study(stored.attrs["config"]).config.coarse.effort()
     plain = analyse(StickSlip(), **vars(settings))
-    for name in ("free_energy", "drift_by_lag", "relaxation_time_stderr", "passage_time"):
-        np.testing.assert_allclose(stored["coarse"][name], plain[name], rtol=1e-9, atol=1e-12)
+    xr.testing.assert_allclose(stored["coarse"].ds, plain, rtol=1e-9, atol=1e-12)
+    assert CoarseSDE.from_dataset(stored["coarse"]).relaxation_time() == pytest.approx(56, rel=0.15)
 
 
 def test_one_worker_process_gives_the_same_arrays_as_two_threads(finished):
@@ -88,6 +88,28 @@ def test_the_diffusion_map_coordinate_relaxes_as_r_does(tmp_path):
     in_r = CASES[0.2]["statistics"]["relaxation_time"]["value"]
     assert coarse.relaxation_time == pytest.approx(in_r, rel=0.15)
     assert coarse.good_coordinate
+
+
+@pytest.mark.slow
+def test_analyse_finds_the_same_map_as_a_run(tmp_path):
+    settings = {"variable": "diffusion_map", "bins": 20, "walkers": 128, "bursts": 128}
+    config = {"model": {"name": "stick_slip"}, "coarse": settings}
+    coarse = flows.run(config, tmp_path / "map.zarr", report=False)["coarse"].ds
+    xr.testing.assert_allclose(coarse.free_energy, analyse(StickSlip(), **settings).free_energy)
+
+
+def test_a_sweeps_points_are_fitted_from_one_lag(tmp_path):
+    config = {
+        "model": {"name": "support:Jittery"},
+        "coarse": {"walkers": 256, "bursts": 1024},
+        "sweep": {"model.jitter": [0.0, 0.3]},
+    }
+    coarse = flows.run(config, tmp_path / "s.zarr", report=False)["coarse"].ds
+    assert coarse.good_coordinate.all()
+    assert coarse.drift_lags[0, 0] == coarse.drift_lags[1, 0] > 1
+    np.testing.assert_allclose(coarse.mean_diffusion, 0.49, rtol=0.06)
+    sde = CoarseSDE.from_dataset(coarse.sel(jitter=0))
+    assert sde.drift(1.0) == pytest.approx(-0.99, abs=0.05)
 
 
 def test_an_empty_bin_is_nan(tmp_path):

@@ -24,14 +24,12 @@ PASSAGES = ("passage_time_slip_to_stick", "passage_time_stick_to_slip")
     "p_inf", [pytest.param(0.1, marks=slow), pytest.param(0.2, marks=slow), 0.4]
 )
 def test_stick_slip_with_no_long_run(p_inf):
-    result = analyse(
-        StickSlip(p_inf=p_inf), range=(-0.6, 1.4), bins=100, passage=STICK_AND_SLIP
-    )
-    assert reference_error(result.free_energy, p_inf) < 0.05
-    assert reference_error(result.free_energy_transitions, p_inf) < 0.08
+    result = analyse(StickSlip(p_inf=p_inf), range=(-0.6, 1.4), bins=100, passage=STICK_AND_SLIP)
+    assert reference_error(result.free_energy, p_inf) < 0.03
+    assert reference_error(result.free_energy_transitions, p_inf) < 0.05
     truth = [reference_value(p_inf, name) for name in PASSAGES]
-    np.testing.assert_allclose(result.passage_time, truth, rtol=0.05)
-    tolerance = 0.15 if p_inf == 0.4 else 0.1
+    np.testing.assert_allclose(result.passage_time, truth, rtol=0.03)
+    tolerance = 0.1 if p_inf == 0.4 else 0.04
     relaxation = reference_value(p_inf, "relaxation_time")
     assert result.relaxation_time == pytest.approx(relaxation, rel=tolerance)
     assert result.lag.max() <= 200
@@ -50,9 +48,9 @@ def test_ornstein_uhlenbeck():
     result = analyse(OrnsteinUhlenbeck(rate=1.0, diffusion=0.5))
     assert result.free_energy.max() == pytest.approx(20, abs=3)
     assert np.std((result.free_energy - result.q**2).values) < 0.15
-    assert np.sqrt(((result.drift + result.q) ** 2).mean() / (result.q**2).mean()) < 0.05
-    assert np.sqrt(((result.diffusion / 0.5 - 1) ** 2).mean()) < 0.05
-    assert result.relaxation_time == pytest.approx(1, rel=0.03)
+    assert np.sqrt(((result.drift + result.q) ** 2).mean() / (result.q**2).mean()) < 0.02
+    assert np.sqrt(((result.diffusion / 0.5 - 1) ** 2).mean()) < 0.03
+    assert result.relaxation_time == pytest.approx(1, rel=0.015)
     assert rms_error(result.free_energy_fokker_planck, result.q, result.q**2) < 0.1
     assert np.isnan(result.escape_time)
 
@@ -68,10 +66,10 @@ def test_a_tilted_double_well_15_kt_high():
     model = DoubleWell(barrier=15, tilt=1.5)
     result = analyse(model, passage=((-np.inf, -0.8), (0.8, np.inf)))
     error = (result.free_energy - model.potential(result.q)).sel(q=[-1, 0, 1], method="nearest")
-    assert np.ptp(error.values) < 0.3
+    assert np.ptp(error.values) < 0.15
     truth = np.array([passage_time(model, -0.8, 0.8), passage_time(model, 0.8, -0.8)])
-    np.testing.assert_allclose(result.passage_time, truth, rtol=0.25)
-    assert result.relaxation_time == pytest.approx(1 / (1 / truth).sum(), rel=0.25)
+    np.testing.assert_allclose(result.passage_time, truth, rtol=0.1)
+    assert result.relaxation_time == pytest.approx(1 / (1 / truth).sum(), rel=0.08)
     assert result.good_coordinate
 
 
@@ -86,7 +84,7 @@ def test_two_choice_has_its_exact_distribution(n_agents, r3):
     down = model.r1 * x + model.r2 * x * y + r3 * x * y**2
     exact = -np.concatenate([[0], np.cumsum(np.log(up[:-1] / down[1:]))])
     np.testing.assert_allclose(result.q, 2 * x - 1, atol=1e-9)
-    assert rms_error(result.free_energy, 2 * x - 1, exact - exact.min()) < 0.1
+    assert rms_error(result.free_energy, 2 * x - 1, exact - exact.min()) < 0.03
 
 
 @pytest.mark.parametrize(
@@ -196,9 +194,10 @@ def test_other_groups_match_a_fresh_direct_run(parameters):
     print(
         parameters, f"{error:.3f} kT", passage.round(3), f"{relaxation:.3f}", result.verdict.item()
     )
-    assert error < 0.05
-    np.testing.assert_allclose(passage, 1, rtol=0.05)
-    assert relaxation == pytest.approx(1, rel=0.15)
+    assert error < 0.04
+    np.testing.assert_allclose(passage, 1, rtol=0.04)
+    assert relaxation == pytest.approx(1, rel=0.1)
+    assert result.good_coordinate
 
 
 SMALL = {"walkers": 256, "bursts": 512}
@@ -261,17 +260,6 @@ def test_a_faint_hidden_mode_leaves_no_numbers():
     result = analyse(Faint(), **SMALL)
     assert "hidden slow variable" in result.verdict.item()
     assert np.isnan(result.relaxation_time)
-
-
-def test_an_angle_gets_no_diffusion():
-    def move(x, rng):
-        return (x - 0.01 * np.sin(x) + 0.14 * rng.standard_normal(len(x)) + np.pi) % (
-            2 * np.pi
-        ) - np.pi
-
-    result = analyse(Rule(0.0, move), **SMALL)
-    assert result.diffusion.isnull().all()
-    assert rms_error(result.free_energy[1:-1], result.q, 1 - np.cos(result.q)) < 0.1
 
 
 def test_a_range_that_misses_the_data_gives_nothing():

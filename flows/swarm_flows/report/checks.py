@@ -28,6 +28,7 @@ MEANINGS = {
     "free_energy": "predicted against measured free energy (kT)",
     "passage": "predicted against counted passage times (log ratio)",
     "passage_against_relaxation": "passage times against the relaxation time (log ratio)",
+    "relaxation_error": "relative standard error of the relaxation time",
     "diffusion_error": "relative standard error of the diffusion",
 }
 

@@ -7,7 +7,7 @@ from typing import Any
 from swarm_core.errors import InputError
 from swarm_flows.store.lock import holder
 from swarm_flows.store.receipts import Receipts, count_by_stage
-from swarm_flows.store.root import read_root
+from swarm_flows.store.root import FORMAT_VERSION, read_root
 from swarm_flows.summary import summary_lines
 
 
@@ -53,4 +53,6 @@ def status_lines(found: dict[str, Any]) -> Iterator[str]:
     for stage, count in found["stages"].items():
         tasks = f"{count['done']} of {count['total']} tasks" if count["total"] else "not started"
         yield f"  {stage:<14}{tasks}"
+    if found["format_version"] < FORMAT_VERSION and found["kind"] != "embed":
+        yield "An earlier release made it, by a method that can be wrong; compute it again."
     yield from summary_lines(found["summary"] or [])
