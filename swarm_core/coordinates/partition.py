@@ -54,8 +54,8 @@ class Axis:
     @cached_property
     def _lookup(self) -> tuple[Array, Array]:
         """The nudged edges, and how many of them lie below each of many equal slots."""
-        edges = np.array(self.edges)
-        nudge = NUDGE * np.diff(edges).min()
+        edges = np.array(self.edges, dtype=float)
+        nudge = max(NUDGE * np.diff(edges).min(), 2 * np.spacing(np.abs(edges).max()))
         edges[:-1] -= nudge
         edges[-1] += -nudge if self.periodic else nudge
         slots = np.linspace(edges[0], edges[-1], SLOTS_PER_CELL * len(edges) + 1)

@@ -62,7 +62,7 @@ RULES = {
     "free_energy": Rule(0.25, False, Numbers.EQUATION),
     "passage": Rule(0.22, False, Numbers.EQUATION),
     "passage_against_relaxation": Rule(0.22, False, Numbers.EQUATION),
-    "relaxation_error": Rule(0.4, False, Numbers.RELAXATION),
+    "relaxation_error": Rule(0.4, False, Numbers.DYNAMICS),
     "diffusion_error": Rule(0.3, False, Numbers.EQUATION),
 }
 
@@ -152,20 +152,24 @@ def equation_checks(prediction: Prediction, white_is_noise: bool) -> list[Check]
     if white_is_noise:
         slow /= min((measured.correlation[0, :2] * slow / prediction.correlation[0, :2]).max(), 1)
     seen, predicted = prediction.window_energies
-    diffusion = prediction.coefficients[1]
-    error = np.sqrt(weighted_mean((stderr(diffusion) / diffusion[0]) ** 2, prediction.weight[0]))
     checks = [
         Check("fast_share", max(1 - slow, 0)),
         Check("inertia", max(prediction.slow_share[0] - 1, 0)),
         Check("correlation", beyond_error(gap, 3)[worst], correlations | {"lag": lags[at]}),
         Check("free_energy", significant_misfit(seen, predicted, seen[0])),
-        Check("diffusion_error", float(error)),
     ]
     relaxation = measured.relaxation
     if relaxation.choice and lags[relaxation.choice] > first:
         ratio = np.log(time / relaxation.time)
         checks.append(Check("relaxation", float(beyond_error(ratio)), {"fold": np.exp(ratio[0])}))
     return checks
+
+
+def precision_check(prediction: Prediction) -> Check:
+    """Whether the data, and not the smoothing, have set the diffusion."""
+    diffusion = prediction.coefficients[1]
+    square = weighted_mean((stderr(diffusion) / diffusion[0]) ** 2, prediction.weight[0])
+    return Check("diffusion_error", float(np.sqrt(square)))
 
 
 def passage_checks(prediction: Prediction, passages: Passages | None) -> list[Check]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from swarm_core.arrays import Array
-from swarm_core.inference.checks import Check
+from swarm_core.inference.checks import Check, precision_check
 from swarm_core.inference.fit import fit_equation
 from swarm_core.inference.jackknife import as_scatter, stderr, weighted_mean
 from swarm_core.inference.measured import Measured
@@ -77,7 +77,7 @@ def choose_fit(
 
     def rivals(first: int) -> list[int]:
         """A fit to two lags can match anything, so it is a rival only for want of another."""
-        later = firsts[first + 1 : max(stop - 2, first + 2)][:RIVALS]
+        later = range(first + 1, max(stop - 2, first + 2))[:RIVALS]
         return [other for other in later if changes(first, other)]
 
     def disagreement(first: int, most: int = RIVALS) -> float:
@@ -107,7 +107,7 @@ def choose_fit(
     def judged(first: int) -> list[Check]:
         if not (own := fitted(first)):
             return []
-        checks, lag = judge(replace(own, bias=0.0)), int(own.lags[0])
+        checks, lag = [*judge(replace(own, bias=0.0)), precision_check(own)], int(own.lags[0])
         if lag > SEPARATED * own.relaxation_time[0] and len(firsts) > 1:
             checks.append(Check("lag_dependence", dependence(first), {"lag": lag}))
         return checks
@@ -121,7 +121,7 @@ def choose_fit(
         return int((shares > 1).sum()), float(squares)
 
     # Fits far past the first that agrees would pass a check only by telling less.
-    tried = firsts[: next(filter(agrees, firsts), len(firsts)) + 3]
+    tried = firsts[: next(filter(agrees, firsts), stop) + 3]
     shared = (k for k in firsts if increments.lags[k] == first_lag)
     if (best := next(filter(passes, chain(shared, filter(agrees, tried))), None)) is None:
         best = min(filter(fitted, tried), key=badness, default=None)

@@ -36,6 +36,7 @@ class Fit:
 def fit_equation(mesh: Mesh, measured: Measured, lags: slice, earlier: Fit | None) -> Fit | None:
     """None if those lags hold too little. An `earlier` fit is from one lag less."""
     diffusion, blur = _growth(measured.increments, lags)
+    blur *= mesh.rounded_to is None
     blurs = mesh.equation(earlier.profiles[:1]).blur[0] if earlier else blur + 0 * mesh.nodes
     windows = Windows(mesh, measured, lags, blurs)
     if windows.usable.any(axis=1).sum() < 2 or windows.usable[0].sum() < 2:

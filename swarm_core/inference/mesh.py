@@ -1,6 +1,5 @@
 """The nodes on which an equation is solved, and the splines that its unknowns are made of."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -8,16 +7,18 @@ import numpy as np
 from swarm_core.arrays import Array
 from swarm_core.coordinates.binning import edges_around
 from swarm_core.dynamics.chain import Chain
+from swarm_core.inference.equation import Equation
 from swarm_core.inference.increments import Increments
 
 FEWEST_NODES, MOST_NODES = 96, 384
 USUAL_RISE, STEEPEST_RISE = 0.12, 0.6  # kT from one node to the next
 DRIFT_SPLINES, DIFFUSION_SPLINES, BLUR_SPLINES = 27, 12, 7
-WIDEST_STRIDE_RATIO = 30
+WIDEST_STRIDE_RATIO, STRIDE_REACH = 30, 0.06
 MARGIN, TAIL_DECAYS = 0.2, 6  # the mesh goes on for so many decays, or this share of its length
 TAIL_CELLS = 4
 LEAST_STIFFNESS = 0.1
 GUESS_SMOOTHING = 1e-9
+COARSE_LEVELS = 24  # rounding to more is as good as white noise
 FINE = 512
 
 
@@ -27,17 +28,6 @@ class Unknowns(NamedTuple):
     drift: slice
     diffusion: slice
     blur: slice  # a constant, and then what varies with q
-
-
-@dataclass(frozen=True)
-class Equation:
-    """Versions of a diffusion, seen through a blur whose variance is over (version, node).
-
-    The blur stands for noise and fast modes. Smoothing and inertia make it negative.
-    """
-
-    chain: Chain
-    blur: Array
 
 
 class Tail(NamedTuple):
@@ -71,8 +61,11 @@ class Mesh:
         self.members = cells.bounded[seen]
         self.centres, self.cell_widths = cells.centres[self.members], np.diff(edges)
         self.discrete, self.on_levels = cells.axis.levels is not None, on_levels
-        self.edges = edges
-        self.tails = [] if self.period else _tails(increments.probability[0], self.members, edges)
+        coarse = self.discrete and len(seen) <= COARSE_LEVELS and not (on_levels or self.period)
+        self.edges, self.rounded_to = edges, self.centres if coarse else None
+        self.tails = (
+            [] if self.period or coarse else _tails(increments.probability[0], self.members, edges)
+        )
         self._q, self._place = self._stretch(increments)
         self.low, self.length = self._q[0], self._q[-1] - self._q[0]
 
@@ -123,9 +116,8 @@ class Mesh:
     def equation(self, profiles: Array) -> Equation:
         rise, logarithm, blur = np.split(profiles, len(self._links) * np.array([1, 2]), axis=1)
         diffusion = self.length**2 * np.exp(logarithm.clip(-60, 10))
-        return Equation(
-            Chain(self.nodes, rise.clip(-30, 30), diffusion, self.period, self.on_levels), blur
-        )
+        chain = Chain(self.nodes, rise.clip(-30, 30), diffusion, self.period, self.on_levels)
+        return Equation(chain, blur, self.rounded_to)
 
     def guess(self, diffusion: Array, blur: float) -> Array:
         """The parameters nearest the rough density, with this diffusion in each cell."""
@@ -156,7 +148,9 @@ class Mesh:
         q = np.interp(np.linspace(0, len(edges) - 1, FINE), np.arange(len(edges)), edges)
         self._q, self._place = q, np.linspace(0, 1, FINE)
         logarithm = np.log(step, where=pairs > 0, out=np.zeros(len(step))) / 2
-        stride = self._smooth(logarithm, (pairs - 1).clip(0, 100), self._place, 0.06)
+        # Where rounding leaves few levels, each one's steps show its flicker more than q's motion.
+        reach = STRIDE_REACH if self.on_levels else max(STRIDE_REACH, 3 / len(step))
+        stride = self._smooth(logarithm, (pairs - 1).clip(0, 100), self._place, reach)
         stride = (stride - np.median(stride)).clip(*np.log(WIDEST_STRIDE_RATIO) * np.array([-1, 1]))
         place = np.append(0, (np.diff(q) * np.exp(-(stride[1:] + stride[:-1]) / 2)).cumsum())
         for tail in self.tails:

@@ -8,11 +8,11 @@ from scipy.special import ndtr
 
 from swarm_core.arrays import Array
 from swarm_core.dynamics.chain import Chain
+from swarm_core.inference.equation import Equation
 from swarm_core.inference.fit import Fit
 from swarm_core.inference.jackknife import as_scatter, weighted_mean
 from swarm_core.inference.measured import DOOMED, Measured
-from swarm_core.inference.mesh import Equation
-from swarm_core.inference.windows import FEWEST_BLOCKS, MOST_LOST, end_functions
+from swarm_core.inference.windows import FEWEST_BLOCKS, MOST_LOST
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Prediction:
     def _signal(self) -> tuple[Array, Array]:
         """The mean observation at each node, about the overall mean, and the observed variance."""
         chain = self.confined.chain
-        functions = end_functions(self.confined, chain.nodes.mean())
+        functions = self.confined.observed(chain.nodes.mean())
         means = (functions * chain.probability).sum(axis=-1)
         centred = functions - means[..., None]
         if chain.period:
@@ -131,4 +131,7 @@ class Prediction:
         kept = np.flatnonzero(np.interp(mesh.nodes, mesh.centres, cells[mesh.members]) > 0.5)
         if mesh.period or not 3 <= len(kept) < len(mesh.nodes):
             return whole
-        return Equation(whole.chain.between(*kept[[0, -1]]), whole.blur[:, kept[0] : kept[-1] + 1])
+        first, last = kept[[0, -1]]
+        return Equation(
+            whole.chain.between(first, last), whole.blur[:, first : last + 1], whole.levels
+        )

@@ -19,7 +19,12 @@ class Prior:
     def __init__(self, mesh: Mesh, step: float, stretch: float, least: Array | None) -> None:
         self.mesh, self.step, self.stretch = mesh, step, stretch
         self.least = LEAST_ROUGHNESS if least is None else np.maximum(least, LEAST_ROUGHNESS)
-        self.roughness = np.sqrt(LEAST_ROUGHNESS * MOST_ROUGHNESS).clip(min=self.least)
+        # No detail finer than the cells can be seen, though rounding may mimic it.
+        cells = np.inf if mesh.on_levels else len(mesh.members)
+        self.most = np.array([2 * cells**3, cells**2 / 3, cells / 30]).clip(
+            self.least, MOST_ROUGHNESS
+        )
+        self.roughness = np.sqrt(LEAST_ROUGHNESS * self.most).clip(min=self.least)
         # The statistics overlap, so χ² overstates what they tell by this factor.
         self.dispersion = np.ones(mesh.unknowns.blur.stop)
 
@@ -49,12 +54,12 @@ class Prior:
             varying = slice(blur.start + 1, blur.stop)
             change = solved[varying] / self._blur_size(solved)
             squares.append(change @ change / max(nominal[varying].sum(), 0.05))
-            self.roughness = np.sqrt(np.clip(squares, self.least**2, MOST_ROUGHNESS**2))
+            self.roughness = np.sqrt(np.clip(squares, self.least**2, self.most**2))
         return self._penalty(solved, self.roughness)
 
     def unexplained(self, parameters: Array, jacobian: Array, residual: Array) -> Array:
         """The residuals that even the least smoothing would leave."""
-        loose = self._penalty(parameters, MOST_ROUGHNESS)
+        loose = self._penalty(parameters, self.most)
         pull = jacobian.T @ residual - loose @ parameters
         return np.asarray(residual - jacobian @ solve(jacobian.T @ jacobian + loose, pull))
 

@@ -7,10 +7,11 @@ unlike counts of end bins, are also right when a step is far shorter than the me
 import numpy as np
 
 from swarm_core.arrays import Array
+from swarm_core.inference.equation import Equation
 from swarm_core.inference.increments import Increments
 from swarm_core.inference.jackknife import weighted_mean
 from swarm_core.inference.measured import Measured
-from swarm_core.inference.mesh import Equation, Mesh
+from swarm_core.inference.mesh import Mesh
 from swarm_core.inference.whitening import Whitening
 from swarm_core.kernels.jit import kernel
 
@@ -42,8 +43,12 @@ class Windows:
             for by in (increments.weight, increments.count, increments.first, increments.second)
         )
         self.step = np.maximum(second[0, 0] - first[0, 0] ** 2, 0)
-        self._lay_out(increments, blur)
-        self.shapes = self._heights(mesh.centres)
+        if mesh.rounded_to is None:
+            self._lay_out(increments, blur)
+            self.shapes = self._heights(mesh.centres)
+        else:  # each level is a window
+            self.centres, self.widths = mesh.centres, mesh.cell_widths
+            self.shapes = np.eye(len(mesh.centres))
 
         mass = weight @ self.shapes
         mean, square = ((weight * by) @ self.shapes / mass for by in (first, second))
@@ -101,7 +106,12 @@ class Windows:
         Only the first so many `lags` are computed.
         """
         chain, middle = equation.chain, self.mesh.low + self.mesh.length / 2
-        ends = chain.expect(end_functions(equation, middle), self.lags[:lags]).swapaxes(-1, -2)
+        ends = chain.expect(equation.observed(middle), self.lags[:lags])
+        if equation.levels is not None:
+            starts, level = chain.probability[..., None] * equation.readings, self.centres - middle
+            first, second = ends.transpose(1, 2, 0, 3) @ starts / starts.sum(axis=1, keepdims=True)
+            return first - level, second - 2 * level * first + level**2, starts.sum(axis=1)
+        ends = ends.swapaxes(-1, -2)
         probability, blur = (np.array(by.T, order="C") for by in (chain.probability, equation.blur))
         nodes, centres = chain.nodes - middle, self.centres - middle
         mass, moments = _through_windows(
@@ -143,16 +153,6 @@ class Windows:
     def _statistics(self, mean: Array, square: Array, mass: Array) -> list[Array]:
         """The second is about the measured mean, which parts its error from the first's."""
         return [mean, square - 2 * self._mean * mean, np.diff(np.log(mass))[:, None]]
-
-
-def end_functions(equation: Equation, origin: float) -> Array:
-    """The means, through the blur, of q and q², or of the sine and cosine of an angle."""
-    chain = equation.chain
-    x = np.broadcast_to(chain.nodes - origin, equation.blur.shape)
-    if not chain.period:
-        return np.array([x, x**2 + equation.blur])
-    turn = 2 * np.pi / chain.period
-    return np.asarray([np.sin(turn * x), np.cos(turn * x)] * np.exp(-equation.blur * turn**2 / 2))
 
 
 @kernel(fastmath={"contract"})

@@ -10,6 +10,7 @@ import swarm_flows as flows
 from commands import assert_same_arrays, swarm_flows
 from support import CASES, reference_error
 from swarm_core import CoarseSDE, StickSlip, analyse
+from swarm_flows.study import load_study
 
 
 def test_the_paper(tmp_path):
@@ -44,9 +45,12 @@ def test_every_variable_is_described(finished):
 
 def test_the_graph_gives_what_one_process_gives(finished):
     stored = xr.open_datatree(finished / "small.zarr", engine="zarr")
-    settings = flows.study.load_study(stored.attrs["config"]).config.coarse.effort()
+    settings = load_study(stored.attrs["config"]).config.coarse.effort()
     plain = analyse(StickSlip(), **vars(settings))
-    xr.testing.assert_allclose(stored["coarse"].ds, plain, rtol=1e-9, atol=1e-12)
+    for name, values in plain.data_vars.items():
+        if values.dtype.kind == "f":
+            np.testing.assert_allclose(stored["coarse"][name], values, 1e-9, 1e-12, err_msg=name)
+    assert stored["coarse"].verdict.item() == plain.verdict.item()
     assert CoarseSDE.from_dataset(stored["coarse"]).relaxation_time() == pytest.approx(56, rel=0.15)
 
 

@@ -131,7 +131,7 @@ def test_a_heading_that_turns_sharply_now_and_then(period):
     result = estimate((turns.cumsum(axis=1) + np.pi) % (2 * np.pi) - np.pi, DT, period=period)
     assert passed(result) and is_near(result, "mean_diffusion", 0.33, 0.05)
     assert is_near(result, "relaxation_time", 4, 0.05)
-    assert np.sqrt(((result.drift / result.drift_stderr) ** 2).mean()) < 2
+    assert abs(result.drift).max() < 0.1  # a tenth of what a well half a radian wide would give
 
 
 def test_ninety_frames_a_second_stamped_in_hundredths(tmp_path):
