@@ -19,7 +19,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
     [
         "own-model",
         "own-data",
-        *(pytest.param(page, marks=pytest.mark.slow) for page in ("config", "store")),
+        *(pytest.param(page, marks=pytest.mark.slow) for page in ("config", "store", "python")),
     ],
 )
 def test_snippets_run(page, tmp_path, monkeypatch):
@@ -33,7 +33,7 @@ def test_snippets_run(page, tmp_path, monkeypatch):
             subprocess.run(["sh", "-ec", code], check=True)
         elif language == "python":
             exec(code, names)
-    assert list(tmp_path.glob("*-report/index.html"))
+    assert names if page == "python" else list(tmp_path.glob("*-report/index.html"))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
