@@ -8,8 +8,8 @@ from swarm_core.arrays import Array
 from swarm_core.inference.increments import Increments
 from swarm_core.inference.jackknife import weighted_mean
 from swarm_core.inference.measured import Measured
-from swarm_core.inference.mesh import Mesh
 from swarm_core.inference.prior import Prior, solve
+from swarm_core.inference.splines import Splines
 from swarm_core.inference.windows import Windows
 
 MOST_ROUNDS, MOST_TRIALS = 30, 10
@@ -23,7 +23,7 @@ SETTLED = 0.3  # the gain in χ² that is not worth another round
 
 @dataclass(frozen=True)
 class Fit:
-    """`profiles` are the mesh's, with replicates first. `misfit` is the mean squared residual."""
+    """`profiles` are the splines', with replicates first. `misfit` is the mean squared residual."""
 
     windows: Windows
     parameters: Array
@@ -33,20 +33,22 @@ class Fit:
     misfit: float
 
 
-def fit_equation(mesh: Mesh, measured: Measured, lags: slice, earlier: Fit | None) -> Fit | None:
+def fit_equation(
+    splines: Splines, measured: Measured, lags: slice, earlier: Fit | None
+) -> Fit | None:
     """None if those lags hold too little. An `earlier` fit is from one lag less."""
-    diffusion, blur = _growth(measured.increments, lags)
+    mesh, (diffusion, blur) = splines.mesh, _growth(measured.increments, lags)
     blur *= mesh.rounded_to is None
-    blurs = mesh.equation(earlier.profiles[:1]).blur[0] if earlier else blur + 0 * mesh.nodes
-    windows = Windows(mesh, measured, lags, blurs)
+    blurs = splines.equation(earlier.profiles[:1]).blur[0] if earlier else blur + 0 * mesh.nodes
+    windows = Windows(splines, measured, lags, blurs)
     if windows.usable.any(axis=1).sum() < 2 or windows.usable[0].sum() < 2:
         return None
     target = windows.measured
     probability = measured.increments.probability[0, mesh.members]
     parameters, prior = _start(windows, probability, diffusion, blur, earlier)
     nudges = np.full(len(parameters), NUDGE)
-    nudges[mesh.unknowns.drift] *= 30
-    nudges[mesh.unknowns.blur] *= prior.step
+    nudges[splines.unknowns.drift] *= 30
+    nudges[splines.unknowns.blur] *= prior.step
     damping, weight = 0.0, np.ones(target.shape[1])
     for _ in range(MOST_ROUNDS):
         versions = parameters + np.vstack([0 * nudges, np.diag(nudges)])
@@ -75,11 +77,11 @@ def fit_equation(mesh: Mesh, measured: Measured, lags: slice, earlier: Fit | Non
             break
 
     # One Newton step for each replicate. What smoothing may have hidden is drawn from the prior.
-    blocks, best = len(target) - 1, mesh.profiles(parameters[None])
+    blocks, best = len(target) - 1, splines.profiles(parameters[None])
     draws = np.random.default_rng(0).standard_normal((len(parameters), blocks + 1))
     draws[:, 0] = 0
     scatter, bias = (
-        (mesh.profiles(parameters + LINEAR * solve(curvature, pulls).T) - best) / LINEAR
+        (splines.profiles(parameters + LINEAR * solve(curvature, pulls).T) - best) / LINEAR
         for pulls in (
             FIXED_WEIGHTS * jacobian.T @ shifts.T,
             prior.root(penalty) @ draws / np.sqrt(blocks - 1),
@@ -114,10 +116,10 @@ def _start(
     mesh = windows.mesh
     local = mesh.stretch(mesh.centres) ** 2
     stretch = float(weighted_mean(local, weight))
-    guess = mesh.guess(diffusion * local / stretch, blur)
+    guess = windows.splines.guess(diffusion * local / stretch, blur)
     starts = np.array([guess, *([earlier.parameters] if earlier else [])])
     costs = ((windows.measured[0] - windows.predicted(starts)) ** 2).sum(axis=1)
     step = float(weighted_mean(windows.step, weight))
     least = earlier.roughness * [0.8, 0.8, 0.8 * (earlier.misfit < 1)] if earlier else None
-    prior = Prior(mesh, step / mesh.length**2, stretch / mesh.length**2, least)
+    prior = Prior(windows.splines, step / mesh.length**2, stretch / mesh.length**2, least)
     return starts[np.nan_to_num(costs, nan=np.inf).argmin()], prior

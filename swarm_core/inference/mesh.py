@@ -1,4 +1,4 @@
-"""The nodes on which an equation is solved, and the splines that its unknowns are made of."""
+"""The nodes on which an equation is solved."""
 
 from typing import NamedTuple
 
@@ -6,28 +6,15 @@ import numpy as np
 
 from swarm_core.arrays import Array
 from swarm_core.coordinates.binning import edges_around
-from swarm_core.dynamics.chain import Chain
-from swarm_core.inference.equation import Equation
 from swarm_core.inference.increments import Increments
 
 FEWEST_NODES, MOST_NODES = 96, 384
 USUAL_RISE, STEEPEST_RISE = 0.12, 0.6  # kT from one node to the next
-DRIFT_SPLINES, DIFFUSION_SPLINES, BLUR_SPLINES = 27, 12, 7
 WIDEST_STRIDE_RATIO, STRIDE_REACH = 30, 0.06
 MARGIN, TAIL_DECAYS = 0.2, 6  # the mesh goes on for so many decays, or this share of its length
 TAIL_CELLS = 4
-LEAST_STIFFNESS = 0.1
-GUESS_SMOOTHING = 1e-9
 COARSE_LEVELS = 24  # rounding to more is as good as white noise
 FINE = 512
-
-
-class Unknowns(NamedTuple):
-    """Where each part of the parameter vector lies."""
-
-    drift: slice
-    diffusion: slice
-    blur: slice  # a constant, and then what varies with q
 
 
 class Tail(NamedTuple):
@@ -90,7 +77,10 @@ class Mesh:
             )
             count = int(np.clip(wanted, FEWEST_NODES, MOST_NODES))
             self.nodes = self.point((np.arange(count) + 0.5) / count)
-        self._lay_splines()
+
+    def energy(self, q: Array) -> Array:
+        """The rough free energy, which is zero at its lowest."""
+        return np.asarray(np.interp(q, self._q, self._energy) - self._energy.min())
 
     def place(self, q: Array) -> Array:
         """How far along the mesh, from 0 to 1."""
@@ -102,42 +92,6 @@ class Mesh:
     def stretch(self, q: Array) -> Array:
         """The length that the whole mesh would have if it were everywhere as it is at q."""
         return np.asarray(np.interp(q, self._q, np.gradient(self._q, self._place)))
-
-    def profiles(self, parameters: Array) -> Array:
-        """Each link's rise, each link's ln D, and each node's blur, from (version, parameter)."""
-        drift, diffusion, blur = (parameters[:, part] for part in self.unknowns)
-        logarithm = (diffusion @ self._diffusion.T).clip(-60, 10)
-        rise = diffusion @ self._gain.T - drift @ self._drift.T * self._drag(diffusion)
-        for tail in self.tails:
-            margin = (self._links - tail.edge) / tail.decay > 0
-            rise[:, margin] = np.diff(self.nodes)[margin] / tail.decay
-        return np.hstack([rise, logarithm, blur @ self._blur.T])
-
-    def equation(self, profiles: Array) -> Equation:
-        rise, logarithm, blur = np.split(profiles, len(self._links) * np.array([1, 2]), axis=1)
-        diffusion = self.length**2 * np.exp(logarithm.clip(-60, 10))
-        chain = Chain(self.nodes, rise.clip(-30, 30), diffusion, self.period, self.on_levels)
-        return Equation(chain, blur, self.rounded_to)
-
-    def guess(self, diffusion: Array, blur: float) -> Array:
-        """The parameters nearest the rough density, with this diffusion in each cell."""
-        logarithm = np.interp(self._links, self.centres, np.log(diffusion / self.length**2))
-        spline = np.linalg.lstsq(self._diffusion, logarithm)[0]
-        ends = np.append(self.nodes, self.nodes[:1] if self.period else [])
-        fall = self._gain @ spline - np.diff(np.interp(ends, self._q, self._energy))
-        design = self._drift * self._drag(spline[None]).T
-        normal = design.T @ design + GUESS_SMOOTHING * self.roughness[0]
-        drift, varying = np.linalg.lstsq(normal, design.T @ fall)[0], np.zeros(BLUR_SPLINES)
-        return np.concatenate([drift, spline, [blur / self.length**2], varying])
-
-    def _drag(self, diffusion: Array) -> Array:
-        """What turns the drift's spline into V/D, over (version, link), from D's parameters.
-
-        It is the usual D over the local one: half as fitted, and half as the mesh's stretch shows.
-        Smoothing V itself would favour a D that falls at walls, and smoothing V/D one that rises.
-        """
-        relative = diffusion @ (self._usual - self._diffusion).T
-        return np.asarray(self._narrowing * np.exp(relative.clip(-60, 60) / 2))
 
     def _stretch(self, increments: Increments) -> tuple[Array, Array]:
         """Many points of q, and how many local steps along each lies, from 0 to 1."""
@@ -170,53 +124,6 @@ class Mesh:
         near = (weight + 1e-9) * (1 + (apart / max(reach, 0.5 / len(by_cell))) ** 2 / 8) ** -4
         return np.asarray(near @ by_cell / near.sum(axis=1))
 
-    def _lay_splines(self) -> None:
-        gaps = Chain(self.nodes, np.empty(0), np.empty(0), self.period).gaps
-        self._links = self.nodes[: len(gaps)] + gaps / 2
-        drift, self._diffusion = (
-            self._splines(self._links, min(count, max(len(gaps) // 2 + 2, min(len(gaps), 10))))
-            for count in (DRIFT_SPLINES, DIFFUSION_SPLINES)
-        )
-        self._drift = drift * gaps[:, None] / self.length
-        at_nodes = self._splines(self.nodes, self._diffusion.shape[1])
-        self._gain = (np.roll(at_nodes, -1, axis=0) - at_nodes)[: len(gaps)]
-        weight = gaps * np.exp(self._energy.min() - np.interp(self._links, self._q, self._energy))
-        self._usual = weight @ self._diffusion / weight.sum()
-        stretch = np.exp(weight @ np.log(self.stretch(self._links)) / weight.sum())
-        self._narrowing = stretch / self.stretch(self._links)
-        varying = self._splines(self.nodes, BLUR_SPLINES) * self.stretch(self.nodes)[:, None] ** 2
-        self._blur = np.column_stack([np.full(len(self.nodes), self.length**2), varying])
-        ends = np.cumsum([drift.shape[1], self._diffusion.shape[1], self._blur.shape[1]])
-        self.unknowns = Unknowns(*map(slice, [0, *ends[:-1]], ends))
-
-        # Mean squares of V″, (ln D)″ and (ln D)′, over a length of the local stretch.
-        inner = (self._links >= self.edges[0]) & (self._links <= self.edges[-1]) | bool(self.period)
-        links, diffusion = self._links[inner], self._diffusion[inner]
-        local, place, turn = self.stretch(links), self.place(links), self.period and 1
-        # Walls are steep, and so may bend more than the bulk.
-        stiffness = np.sqrt(weight[inner] / weight.max()).clip(min=LEAST_STIFFNESS)
-        self.roughness = (
-            _mean_square(
-                drift[inner], 2, links, self.period, local * stretch**2 / self.length * stiffness
-            ),
-            _mean_square(diffusion, 2, place, turn, np.ones(len(place))),
-        )
-        self.diffusion_slope = _mean_square(diffusion, 1, place, turn, np.ones(len(place)))
-        self.taper = float(np.mean((2 * np.diff(np.log(local)) / np.diff(place)) ** 2))
-
-    def _splines(self, q: Array, count: int) -> Array:
-        """Cubic B-splines with knots evenly along the mesh, over (point, spline)."""
-        count = max(count, 4)
-        # Little is known of the margins, so the splines go on there as they end.
-        low, high = self.place(self.edges[[0, -1]])
-        place = (self.place(q) - low) / (high - low)
-        if self.period:
-            apart = (place[:, None] * count - np.arange(count) + 2) % count - 2
-        else:
-            apart = place.clip(0, 1)[:, None] * (count - 3) - np.arange(-1, count - 1)
-        apart = np.abs(apart)
-        return np.asarray(((2 - apart).clip(min=0) ** 3 - 4 * (1 - apart).clip(min=0) ** 3) / 6)
-
 
 def _tails(probability: Array, members: Array, edges: Array) -> list[Tail]:
     tails, last = [], min(TAIL_CELLS, len(members))
@@ -229,17 +136,3 @@ def _tails(probability: Array, members: Array, edges: Array) -> list[Tail]:
             longest = MARGIN * np.ptp(edges) / TAIL_DECAYS
             tails.append(Tail(cells, edge, float(np.clip(decay, -longest, longest))))
     return tails
-
-
-def _mean_square(
-    basis: Array, order: int, along: Array, period: float | None, unit: Array
-) -> Array:
-    """The quadratic form that gives the mean square of a derivative, times a local `unit`."""
-    if period:
-        along = np.append(along, along[:order] + period)
-        basis, unit = (np.concatenate([by, by[:order]]) for by in (basis, unit))
-    for _ in range(order):
-        basis = np.diff(basis, axis=0) / np.diff(along)[:, None]
-        along, unit = (along[1:] + along[:-1]) / 2, (unit[1:] + unit[:-1]) / 2
-    basis = basis * unit[:, None]
-    return np.asarray(basis.T @ basis / max(len(basis), 1))

@@ -31,7 +31,7 @@ class Prediction:
 
     @cached_property
     def equation(self) -> Equation:
-        return self.fit.windows.mesh.equation(self.fit.profiles + self.bias)
+        return self.fit.windows.splines.equation(self.fit.profiles + self.bias)
 
     @cached_property
     def confined(self) -> Equation:

@@ -11,7 +11,7 @@ from swarm_core.inference.equation import Equation
 from swarm_core.inference.increments import Increments
 from swarm_core.inference.jackknife import weighted_mean
 from swarm_core.inference.measured import Measured
-from swarm_core.inference.mesh import Mesh
+from swarm_core.inference.splines import Splines
 from swarm_core.inference.whitening import Whitening
 from swarm_core.kernels.jit import kernel
 
@@ -35,9 +35,10 @@ class Windows:
     `blur` is a guess at each node, which sets how much detail can be seen.
     """
 
-    def __init__(self, mesh: Mesh, measured: Measured, fitted: slice, blur: Array) -> None:
+    def __init__(self, splines: Splines, measured: Measured, fitted: slice, blur: Array) -> None:
         increments, lost = measured.increments, measured.lost
-        self.mesh, self.lags = mesh, increments.lags[fitted]
+        self.splines, self.lags = splines, increments.lags[fitted]
+        self.mesh = mesh = splines.mesh
         weight, count, first, second = (
             by[:, fitted][..., mesh.members]
             for by in (increments.weight, increments.count, increments.first, increments.second)
@@ -97,7 +98,7 @@ class Windows:
 
     def predicted(self, parameters: Array) -> Array:
         """As `measured`, over (version, statistic)."""
-        equation = self.mesh.equation(self.mesh.profiles(parameters))
+        equation = self.splines.equation(self.splines.profiles(parameters))
         return self._whitened(self._statistics(*self.expected(equation)))
 
     def expected(self, equation: Equation, lags: int | None = None) -> tuple[Array, Array, Array]:

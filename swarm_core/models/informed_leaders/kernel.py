@@ -38,7 +38,7 @@ _SHORTEST = 1e-6
 _TINY = 1e-36
 
 
-class Rules(NamedTuple):
+class LeaderRules(NamedTuple):
     n_informed: float
     omega: float
     alpha: float
@@ -60,7 +60,7 @@ def run(
     parameters: tuple[float, ...],
 ) -> None:
     replicas, n, _ = position.shape
-    rules = Rules(*parameters)
+    rules = LeaderRules(*parameters)
     stir(stream)
     place, work = np.empty((2 * n, WIDTH)), np.empty((_ROWS * n, WIDTH), np.float32)
     noise, angles = np.empty((n + 1, WIDTH), np.float32), np.empty(WIDTH)
@@ -113,7 +113,7 @@ def _add(work: Array, row: int, x: Lanes) -> None:
 
 
 @inlined
-def _sense(n: int, work: Array, rules: Rules) -> None:
+def _sense(n: int, work: Array, rules: LeaderRules) -> None:
     """Sum what each agent avoids and what it follows."""
     for i in range(0, _ROWS * n, _ROWS):
         (x, y), (fine_x, fine_y) = _vector(work, i + _COARSE), _vector(work, i + _FINE)
@@ -156,7 +156,7 @@ def _rotated(x: Lanes, y: Lanes, cosine: Lanes, sine: Lanes) -> tuple[Lanes, Lan
 
 
 @inlined
-def _steer(work: Array, i: int, normal: Lanes, rules: Rules) -> tuple[Lanes, Lanes]:
+def _steer(work: Array, i: int, normal: Lanes, rules: LeaderRules) -> tuple[Lanes, Lanes]:
     """An agent's next heading."""
     row = _ROWS * i
     vx, vy = _vector(work, row + _HEADING)

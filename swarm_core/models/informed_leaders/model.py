@@ -100,12 +100,12 @@ class InformedLeaders(KernelModel):
         self, state: State, at: Array, slots: Array, out: Array, rng: np.random.Generator
     ) -> State:
         from swarm_core.kernels.lane_random import new_stream
-        from swarm_core.models.informed_leaders.kernel import Rules, run
+        from swarm_core.models.informed_leaders.kernel import LeaderRules, run
 
         position = for_kernel(state, "position", np.float64, self.n_agents, 2)
         heading = for_kernel(state, "heading", np.float32, self.n_agents, 2)
         turn = min(self.theta * self.dt, math.pi)
-        rules = Rules(
+        rules = LeaderRules(
             n_informed=float(self.n_informed),
             omega=self.omega,
             alpha=self.alpha,
