@@ -171,6 +171,8 @@ def estimate(
     """Estimate drift, diffusion, free energy and kinetics from recorded series."""
     if column and len(column) > 1:
         raise InputError(f"--column is given {len(column)} times; estimate one column at a time")
+    if passage and not passage[0] < passage[1]:
+        raise InputError("--passage needs LOW below HIGH")
     from swarm_flows.readers.series import read_series
 
     name = plain_stem(files[0])

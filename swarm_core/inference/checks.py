@@ -55,7 +55,9 @@ RULES = {
     "equation_lacking": Rule(0, False, Numbers.EQUATION),
     "fast_share": Rule(0.3, False, Numbers.DYNAMICS),
     "correlation": Rule(0.012, False, Numbers.DYNAMICS),
-    "inertia": Rule(0.3, False, Numbers.DYNAMICS),
+    "inertia": Rule(0.22, False, Numbers.DYNAMICS),
+    "saturation": Rule(0.02, False, Numbers.EQUATION),
+    "slow_camera": Rule(2, False, Numbers.EQUATION),
     "lag_dependence": Rule(0.1, False, Numbers.DYNAMICS),
     "timescale": Rule(0.22, False, Numbers.DYNAMICS),
     "relaxation": Rule(0.12, False, Numbers.EQUATION),
@@ -134,10 +136,11 @@ def decay_checks(measured: Measured) -> list[Check]:
     ]
 
 
-def equation_checks(prediction: Prediction, white_is_noise: bool) -> list[Check]:
+def equation_checks(prediction: Prediction, recorded: bool) -> list[Check]:
     """Whether an equation predicts what was measured apart from it.
 
-    If `white_is_noise`, what is forgotten within a frame or two is no part of the signal.
+    A `recorded` q's equation is that of the motion behind any noise, within the wells too. What is
+    forgotten within a frame or two is then no part of the signal.
     """
     measured, time = prediction.measured, prediction.stated_relaxation_time
     lags, first = measured.increments.lags, int(prediction.lags[0])
@@ -149,7 +152,7 @@ def equation_checks(prediction: Prediction, white_is_noise: bool) -> list[Check]
         "predicted": prediction.correlation[0, at],
     }
     slow = prediction.slow_share[0]
-    if white_is_noise:
+    if recorded:
         slow /= min((measured.correlation[0, :2] * slow / prediction.correlation[0, :2]).max(), 1)
     seen, predicted = prediction.window_energies
     checks = [
@@ -158,6 +161,10 @@ def equation_checks(prediction: Prediction, white_is_noise: bool) -> list[Check]
         Check("correlation", beyond_error(gap, 3)[worst], correlations | {"lag": lags[at]}),
         Check("free_energy", significant_misfit(seen, predicted, seen[0])),
     ]
+    if recorded:
+        variance, settling = prediction.well
+        checks.append(Check("inertia", max(-prediction.mean_blur[0] / variance, 0)))
+        checks.append(Check("slow_camera", first / settling, {"lag": first}))
     relaxation = measured.relaxation
     if relaxation.choice and lags[relaxation.choice] > first:
         ratio = np.log(time / relaxation.time)

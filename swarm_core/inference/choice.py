@@ -50,7 +50,9 @@ def choose_fit(
             return []
         # Sampling error alone may excuse a failed prediction.
         made = [*judge(replace(own, bias=0.0)), precision_check(own)]
-        if lags[first] > SEPARATED * own.relaxation_time[0] and len(firsts) > 1:
+        # What spoils a recording's shortest lags must be over well before even a well relaxes.
+        time = own.well[1] if first and not stepped else own.relaxation_time[0]
+        if lags[first] > SEPARATED * time and len(firsts) > 1:
             made.append(Check("lag_dependence", ladder.dependence(first), {"lag": lags[first]}))
         return made
 

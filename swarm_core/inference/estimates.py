@@ -42,6 +42,11 @@ def coefficients(prediction: Prediction, dt: float) -> Estimates:
     diffusion += jump_diffusion(increments)[:, None] / dt
     if not prediction.stepped:
         weight = prediction.share_of_bins(np.array(binning.bins.axis.edges), blurred=False)
+    if not (prediction.stepped or chain.period or chain.discrete):
+        # Within a step of its last value, q's own push is not told from a wall's.
+        at_ends = np.minimum(chain.diffusion[0, [0, -1]], prediction.mean_diffusion[0])
+        low, high = chain.nodes[[0, -1]] + [1, -1] * np.sqrt(2 * at_ends * prediction.lags[0])
+        supported &= (binning.q > low) & (binning.q < high)
     drift, diffusion = (np.where(supported, by, np.nan) for by in (drift, diffusion))
     return {
         "drift": drift,

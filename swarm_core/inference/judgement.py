@@ -1,6 +1,6 @@
 """Fit an equation, make every check, and decide which numbers can be given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
 from typing import Self
@@ -44,8 +44,11 @@ class Judgement:
         choice = choose_fit(measured, not source.recorded, on_levels, judge, first_lag)
         checks = sampling_checks(measured, energy)
         checks += source.checks(measured, choice.prediction if choice else None)
+        if choice:  # a fault in the data is a fault in every fit
+            spoiled = [check for check in checks if check.name == "saturation"]
+            choice = replace(choice, checks=choice.checks + spoiled)
         checks += choice.checks if choice else [_no_equation(several, source)]
-        timed = bool(choice and choice.passed and (source.recorded or _refines(choice.prediction)))
+        timed = bool(choice and choice.passed and (source.recorded or _refines(choice)))
         if choice and timed:
             time = choice.prediction.stated_relaxation_time
             checks.append(Check("relaxation_error", float(stderr(time) / time[0])))
@@ -87,12 +90,16 @@ class Judgement:
         return described and Numbers.DRIFT not in self.lacking
 
 
-def _refines(prediction: Prediction) -> bool:
+def _refines(choice: Choice) -> bool:
     """Whether an equation's relaxation time is the measured one, only more precise."""
+    prediction = choice.prediction
     fitted, measured = prediction.stated_relaxation_time, prediction.measured.relaxation_time
     if not prediction.measured.relaxation.choice:
         return True
-    return bool(stderr(fitted) < stderr(measured) and not beyond_error(fitted - measured))
+    markov = choice.agreed and prediction.lags[0] == 1  # so the two can differ only by chance
+    return bool(
+        stderr(fitted) < stderr(measured) and (markov or not beyond_error(fitted - measured))
+    )
 
 
 def _no_equation(several_lags: bool, source: Source) -> Check:

@@ -40,7 +40,9 @@ class Ladder:
 
     def __init__(self, measured: Measured, stepped: bool, on_levels: bool) -> None:
         self._measured, self._stepped = measured, stepped
-        self._splines = Splines(Mesh(measured.increments, measured.density[0], on_levels))
+        self._splines = Splines(
+            Mesh(measured.increments, measured.density[0], on_levels), not stepped
+        )
         correlation = measured.correlation[0]
         remembered = np.flatnonzero(correlation > FITTED_CORRELATION * correlation.max())
         self._stop = min(max(remembered.max(initial=0) + 2, FEWEST_LAGS), len(correlation))

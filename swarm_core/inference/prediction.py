@@ -1,6 +1,6 @@
 """What a fitted equation says, with replicates first and times in steps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -54,6 +54,14 @@ class Prediction:
     @cached_property
     def mean_diffusion(self) -> Array:
         return weighted_mean(self.coefficients[1], self.weight)
+
+    @cached_property
+    def well(self) -> tuple[float, float]:
+        """The variance within a typical well, and the time to relax in it."""
+        chain = self.confined.chain
+        weight = chain.probability[0, : len(chain.gaps)]
+        curvature = weight * (chain.rise[0] / chain.gaps) ** 2
+        return float(1 / curvature.sum()), float(1 / (curvature @ chain.diffusion[0]))
 
     @cached_property
     def mean_blur(self) -> Array:
@@ -118,8 +126,9 @@ class Prediction:
             below = ndtr(apart / np.sqrt(own + variance)[:, None]).sum(axis=-1)
             return np.asarray(chain.probability @ np.diff(below, axis=0).T)
 
-        wider = spread_by(blur.clip(min=0))
-        return np.asarray(wider * spread_by(0 * blur) / spread_by(-blur.clip(max=0)))
+        mixture = self.confined.mixture
+        wider = sum(share * spread_by(blurred * part[0].clip(min=0)) for share, part in mixture)
+        return np.nan_to_num(wider * (spread_by(0 * blur) / spread_by(-blur.clip(max=0))))
 
     def _seen_by(self, blocks: float, most_lost: float) -> Chain:
         seen = (self.measured.increments.count_by_block[:, 0] > 0).sum(axis=0) >= blocks
@@ -132,6 +141,5 @@ class Prediction:
         if mesh.period or not 3 <= len(kept) < len(mesh.nodes):
             return whole
         first, last = kept[[0, -1]]
-        return Equation(
-            whole.chain.between(first, last), whole.blur[:, first : last + 1], whole.levels
-        )
+        chain, blur = whole.chain.between(first, last), whole.blur[:, first : last + 1]
+        return replace(whole, chain=chain, blur=blur)

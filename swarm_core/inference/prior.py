@@ -8,6 +8,7 @@ from swarm_core.inference.splines import Splines
 # Bounds on the RMS of V″/D and (ln D)″, on a mesh of length 1, and of the blur's relative change.
 LEAST_ROUGHNESS, MOST_ROUGHNESS = np.array([50.0, 8.0, 0.15]), np.array([1e5, 300.0, 1.5])
 DIFFUSION_SLOPE = 2.5  # the RMS of (ln D)′, besides what the mesh's own stretching shows
+HEAVINESS = 1.5
 LEAST_DISPERSION = 1.0
 ROUNDS = 6
 
@@ -26,14 +27,14 @@ class Prior:
         )
         self.roughness = np.sqrt(LEAST_ROUGHNESS * self.most).clip(min=self.least)
         # The statistics overlap, so χ² overstates what they tell by this factor.
-        self.dispersion = np.ones(splines.unknowns.blur.stop)
+        self.dispersion = np.ones(splines.unknowns.heaviness.stop)
 
     def adapt(self, parameters: Array, jacobian: Array, residual: Array, scores: Array) -> Array:
         """The penalty matrix, by Fellner and Schall's iteration on the linearised problem.
 
         `scores` holds each replicate's pull on the parameters.
         """
-        drift, diffusion, blur = self.splines.unknowns
+        drift, diffusion, blur, _ = self.splines.unknowns
         curvature, pull = jacobian.T @ jacobian, jacobian.T @ residual
         scatter = scores.T @ scores * (1 - 1 / len(scores))
         target, solved = pull + curvature @ parameters, parameters
@@ -42,7 +43,7 @@ class Prior:
             inverse = solve(curvature + self._penalty(solved, self.roughness), np.eye(len(pull)))
             solved = inverse @ target
             actual, nominal = (np.einsum("ij,ji->i", inverse, by) for by in (scatter, curvature))
-            for part in (drift, slice(diffusion.start, blur.stop)):
+            for part in (drift, slice(diffusion.start, None)):
                 overlap = actual[part].sum() / nominal[part].sum()
                 self.dispersion[part] = max(overlap, LEAST_DISPERSION)
             squares = [
@@ -72,7 +73,7 @@ class Prior:
         return root
 
     def _penalty(self, parameters: Array, roughness: Array) -> Array:
-        splines, (drift, diffusion, blur) = self.splines, self.splines.unknowns
+        splines, (drift, diffusion, blur, heaviness) = self.splines, self.splines.unknowns
         penalty = np.zeros((len(parameters),) * 2)
         for part, matrix, rms in zip(
             (drift, diffusion), splines.roughness, roughness, strict=False
@@ -85,6 +86,7 @@ class Prior:
         spreads = np.full(blur.stop - blur.start, roughness[2] * self._blur_size(parameters))
         spreads[0] = self.step
         penalty[blur, blur] = np.diag(spreads**-2)
+        penalty[heaviness, heaviness] = HEAVINESS**-2
         return np.asarray(penalty * self.dispersion)
 
     def _blur_size(self, parameters: Array) -> float:

@@ -11,6 +11,7 @@ from swarm_core.inference.mesh import Mesh
 
 DRIFT_SPLINES, DIFFUSION_SPLINES, BLUR_SPLINES = 27, 12, 7
 LEAST_STIFFNESS = 0.1
+FIRST_HEAVINESS = 0.6  # at 0 the fit could not tell which way to go
 GUESS_SMOOTHING = 1e-9
 
 
@@ -20,13 +21,17 @@ class Unknowns(NamedTuple):
     drift: slice
     diffusion: slice
     blur: slice  # a constant, and then what varies with q
+    heaviness: slice  # of the noise's tails
 
 
 class Splines:
-    """Turns parameters into profiles on a mesh, and those into an equation."""
+    """Turns parameters into profiles on a mesh, and those into an equation.
 
-    def __init__(self, mesh: Mesh) -> None:
-        self.mesh = mesh
+    If q is `noisy`, as a recording is, its blur may have heavy tails.
+    """
+
+    def __init__(self, mesh: Mesh, noisy: bool) -> None:
+        self.mesh, self._noisy = mesh, noisy
         gaps = Chain(mesh.nodes, np.empty(0), np.empty(0), mesh.period).gaps
         self._links = mesh.nodes[: len(gaps)] + gaps / 2
         drift, self._diffusion = (
@@ -42,7 +47,7 @@ class Splines:
         self._narrowing = stretch / mesh.stretch(self._links)
         varying = self._splines(mesh.nodes, BLUR_SPLINES) * mesh.stretch(mesh.nodes)[:, None] ** 2
         self._blur = np.column_stack([np.full(len(mesh.nodes), mesh.length**2), varying])
-        ends = np.cumsum([drift.shape[1], self._diffusion.shape[1], self._blur.shape[1]])
+        ends = np.cumsum([drift.shape[1], self._diffusion.shape[1], self._blur.shape[1], 1])
         self.unknowns = Unknowns(*map(slice, [0, *ends[:-1]], ends))
 
         # Mean squares of V″, (ln D)″ and (ln D)′, over a length of the local stretch.
@@ -61,22 +66,23 @@ class Splines:
         self.taper = float(np.mean((2 * np.diff(np.log(local)) / np.diff(place)) ** 2))
 
     def profiles(self, parameters: Array) -> Array:
-        """Each link's rise, each link's ln D, and each node's blur, from (version, parameter)."""
-        drift, diffusion, blur = (parameters[:, part] for part in self.unknowns)
+        """Each link's rise and ln D, each node's blur, and its heaviness, for each version."""
+        drift, diffusion, blur, heaviness = (parameters[:, part] for part in self.unknowns)
         logarithm = (diffusion @ self._diffusion.T).clip(-60, 10)
         rise = diffusion @ self._gain.T - drift @ self._drift.T * self._drag(diffusion)
         for tail in self.mesh.tails:
             margin = (self._links - tail.edge) / tail.decay > 0
             rise[:, margin] = np.diff(self.mesh.nodes)[margin] / tail.decay
-        return np.hstack([rise, logarithm, blur @ self._blur.T])
+        return np.hstack([rise, logarithm, blur @ self._blur.T, heaviness])
 
     def equation(self, profiles: Array) -> Equation:
-        rise, logarithm, blur = np.split(profiles, len(self._links) * np.array([1, 2]), axis=1)
+        links = len(self._links)
+        rise, logarithm, blur, heaviness = np.split(profiles, [links, 2 * links, -1], axis=1)
         diffusion = self.mesh.length**2 * np.exp(logarithm.clip(-60, 10))
         chain = Chain(
             self.mesh.nodes, rise.clip(-30, 30), diffusion, self.mesh.period, self.mesh.on_levels
         )
-        return Equation(chain, blur, self.mesh.rounded_to)
+        return Equation(chain, blur, self.mesh.rounded_to, heaviness if self._noisy else None)
 
     def guess(self, diffusion: Array, blur: float) -> Array:
         """The parameters nearest the rough density, with this diffusion in each cell."""
@@ -89,7 +95,9 @@ class Splines:
         design = self._drift * self._drag(spline[None]).T
         normal = design.T @ design + GUESS_SMOOTHING * self.roughness[0]
         drift, varying = np.linalg.lstsq(normal, design.T @ fall)[0], np.zeros(BLUR_SPLINES)
-        return np.concatenate([drift, spline, [blur / self.mesh.length**2], varying])
+        return np.concatenate(
+            [drift, spline, [blur / self.mesh.length**2], varying, [FIRST_HEAVINESS]]
+        )
 
     def _drag(self, diffusion: Array) -> Array:
         """What turns the drift's spline into V/D, over (version, link), from D's parameters.

@@ -71,8 +71,16 @@ COMPLAINTS = {
         "{other_variable}",
     ),
     "inertia": (
-        "inertia or smoothing lasts for much of its relaxation time",
-        "{other_variable}",
+        "inertia or smoothing lasts for much of the time that it takes to settle in a well",
+        "If it was smoothed, use the raw values. {other_variable}",
+    ),
+    "saturation": (
+        "{value:.0%} of its values lie exactly at its least or greatest, as when they are clipped",
+        "Use the values from before any clipping.",
+    ),
+    "slow_camera": (
+        "it settles in its wells within the first lag that fits, of {lag} {step}s",
+        "Use shorter lags, if you gave any. {shorter_lags}",
     ),
     "lag_dependence": (
         "the fitted equation may still change by {value:.0%} with a first lag past {lag} {step}s",
@@ -105,7 +113,7 @@ COMPLAINTS = {
     ),
 }
 UNMEASURED = ("what it needs is lost in sampling error", "{more_data} {longer_lags}")
-UNDECIDED = ("equation_lacking", "relaxation_error", "diffusion_error")
+UNDECIDED = ("equation_lacking", "slow_camera", "relaxation_error", "diffusion_error")
 NUMBER_NAMES = {
     Numbers.FREE_ENERGY: "free energy",
     Numbers.DRIFT: "drift",

@@ -112,13 +112,16 @@ class Windows:
             starts, level = chain.probability[..., None] * equation.readings, self.centres - middle
             first, second = ends.transpose(1, 2, 0, 3) @ starts / starts.sum(axis=1, keepdims=True)
             return first - level, second - 2 * level * first + level**2, starts.sum(axis=1)
-        ends = ends.swapaxes(-1, -2)
-        probability, blur = (np.array(by.T, order="C") for by in (chain.probability, equation.blur))
-        nodes, centres = chain.nodes - middle, self.centres - middle
-        mass, moments = _through_windows(
-            nodes, probability, blur, ends, centres, self._variances, chain.period or 0.0
-        )
-        mean, square = moments.transpose(2, 3, 1, 0)
+        nodes, centres, period = chain.nodes - middle, self.centres - middle, chain.period or 0.0
+        mass = np.zeros((len(centres), len(equation.blur)))
+        moments = np.zeros((len(centres), len(ends), 2, len(equation.blur)))
+        for share, blur in equation.mixture:
+            weight, blur = (np.array(by.T, order="C") for by in (share * chain.probability, blur))
+            _add_starts(
+                nodes, weight, blur, ends.swapaxes(-1, -2), centres, self._variances, period,
+                mass, moments,
+            )  # fmt: skip
+        mean, square = (moments / mass[:, None, None]).transpose(2, 3, 1, 0)
         return mean, square, mass.T * self.widths
 
     def _whitened(self, statistics: list[Array]) -> Array:
@@ -157,7 +160,7 @@ class Windows:
 
 
 @kernel(fastmath={"contract"})
-def _through_windows(
+def _add_starts(
     nodes: Array,
     probability: Array,
     blur: Array,
@@ -165,11 +168,11 @@ def _through_windows(
     centres: Array,
     variances: Array,
     period: float,
-) -> tuple[Array, Array]:
-    """Each window's weight over (window, version), and (window, lag, moment, version) means."""
+    mass: Array,
+    moments: Array,
+) -> None:
+    """Add to each window's `mass` (window, version) and `moments` (window, lag, 2, version)."""
     lags, versions, turn = len(ends), probability.shape[1], 2 * np.pi / period
-    mass = np.zeros((len(centres), versions))
-    moments = np.zeros((len(centres), lags, 2, versions))
     # Each moment is linear in the two end functions: a factor for each, and a constant.
     factors = np.zeros((6, versions))
     for w in range(len(centres)):
@@ -203,8 +206,3 @@ def _through_windows(
                     a, b, c = factors[3 * m], factors[3 * m + 1], factors[3 * m + 2]
                     for v in range(versions):
                         summed[v] += a[v] * one[v] + b[v] * other[v] + c[v]
-        for k in range(lags):
-            for m in range(2):
-                for v in range(versions):
-                    moments[w, k, m, v] /= mass[w, v]
-    return mass, moments

@@ -20,12 +20,12 @@ from swarm_core.recordings.passages import compared_times, counted_times
 
 ADVICE = Advice(
     more_data="Record for longer, or add tracks.",
-    longer_lags="Record longer tracks, so that longer lags can be used.",
+    longer_lags="Use longer lags if you gave any, or else record longer tracks.",
     shorter_lags="Record at a higher frame rate.",
     other_variable="Try another variable: this one may depend on a hidden one, such as a velocity.",
     no_passages=(
-        "No passage time: too few passages were seen, or noise and gaps would bias their count and "
-        "there is no equation to correct it."
+        "No passage time: a range was seldom or never reached or, with no equation to correct "
+        "them, noise and gaps would bias the count."
     ),
     steadier="Record for longer or add tracks; if the values drift, take the trend out first.",
     step="frame",
@@ -77,6 +77,10 @@ class RecordedSource:
         ]
         if not measured.increments.period:
             checks.append(self._trend)
+        if not measured.increments.cells.axis.levels:
+            sample = self.blocks.sample
+            ends = np.isin(sample, [sample.min(), sample.max()]).sum() - 2
+            checks.append(Check("saturation", ends / len(sample)))
         if prediction:
             checks += [
                 Check("track_length", time / lags[-1]),

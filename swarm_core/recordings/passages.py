@@ -38,11 +38,12 @@ def compared_times(blocks: Blocks, ranges: Array, prediction: Prediction) -> tup
     moves = transition_matrix(chain.version(0), stride)[0].clip(min=0)
     chances = np.vstack([moves, chain.probability[0]]).cumsum(axis=1)
     node = _walk(np.nan_to_num(chances / chances[:, -1:]), starts, rng.random(len(values)))
-    blur = equation.blur[0]
+    shares, parts = zip(*equation.mixture, strict=True)
+    blur = np.array(parts)[rng.choice(len(shares), len(node), p=shares), 0, node]
     rounded = cells.axis.levels is not None
     if rounded and equation.levels is None:  # the blur holds the rounding too
         blur = blur - np.diff(cells.axis.edges).min() ** 2 / 12
-    double = chain.nodes[node] + np.sqrt(blur.clip(min=0))[node] * rng.standard_normal(len(node))
+    double = chain.nodes[node] + np.sqrt(blur.clip(min=0)) * rng.standard_normal(len(node))
     if rounded:
         double = cells.centres[cells.locate(double)]
     elif chain.period:

@@ -22,6 +22,8 @@ MEANINGS = {
     "fast_share": "share of the signal lost to faster modes",
     "correlation": "largest gap between measured and predicted correlation",
     "inertia": "excess of the slow signal that inertia or smoothing leaves",
+    "saturation": "share of the values at the very least or greatest",
+    "slow_camera": "first lag over the time to settle in a well",
     "lag_dependence": "relative change of the equation with its first lag",
     "timescale": "change of the measured relaxation time with the lag (log ratio)",
     "relaxation": "predicted against measured relaxation time (log ratio)",
