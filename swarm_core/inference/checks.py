@@ -59,6 +59,7 @@ RULES = {
     "saturation": Rule(0.02, False, Numbers.EQUATION),
     "slow_camera": Rule(2, False, Numbers.EQUATION),
     "lag_dependence": Rule(0.1, False, Numbers.DYNAMICS),
+    "shared_lag": Rule(0, False, Numbers.EQUATION),
     "timescale": Rule(0.22, False, Numbers.DYNAMICS),
     "relaxation": Rule(0.12, False, Numbers.EQUATION),
     "free_energy": Rule(0.25, False, Numbers.EQUATION),
@@ -134,6 +135,21 @@ def decay_checks(measured: Measured) -> list[Check]:
         Check("timescale", max(change, 0), {"fold": np.exp(abs(rise[0])), "lag": lags[choice]}),
         Check("fast_share", np.clip(1 - relaxation.amplitude()[0], 0, 1)),
     ]
+
+
+def decay_has_settled(measured: Measured) -> bool:
+    """Whether the measured relaxation time stands with no equation to bear it out.
+
+    The decay must have kept its pace over three spans of lags, and leave nothing slower behind.
+    """
+    relaxation, lags = measured.relaxation, measured.increments.lags
+    if (k := relaxation.choice or 0) < 3:
+        return False
+    rise = np.log(relaxation.time / relaxation.by_lag[:, k - 2])
+    decay = np.exp((lags[k] - lags[k:]) / relaxation.time[:, None])
+    left = measured.correlation[:, k:] - measured.correlation[:, [k]] * decay
+    steady = abs(rise[0]) <= RULES["lag_dependence"].limit
+    return bool(steady and beyond_error(left, 3).max() <= RULES["correlation"].limit)
 
 
 def equation_checks(prediction: Prediction, recorded: bool) -> list[Check]:

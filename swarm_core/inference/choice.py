@@ -1,11 +1,12 @@
 """Choose the first lag from which one equation describes the data (Lepski's rule)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain
 
 import numpy as np
+import xarray as xr
 
 from swarm_core.inference.checks import Check, precision_check
 from swarm_core.inference.ladder import UNTESTED, Ladder
@@ -21,6 +22,7 @@ class Choice:
     prediction: Prediction
     checks: list[Check]
     agreed: bool  # whether the fits from longer lags give the same equation
+    passing: list[int]  # the first lags from which a model's equation passes
 
     @property
     def passed(self) -> bool:
@@ -36,7 +38,8 @@ def choose_fit(
 ) -> Choice | None:
     """The earliest fit that passes its checks and agrees with the next ones; or else the best.
 
-    A given `first_lag` is used if its fit passes. None if no equation can be fitted.
+    The points of a sweep share a `first_lag`. One that fails from there keeps its own only if its
+    equation is the same from any. None if no equation can be fitted.
     """
     lags = measured.increments.lags
     if len(lags) < 2 or np.count_nonzero(measured.density[0] > 0) < FEWEST_CELLS:
@@ -71,4 +74,18 @@ def choose_fit(
         best = min(filter(ladder.fitted, tried), key=badness, default=None)
     if best is None or not (own := ladder.fitted(best)):
         return None
-    return Choice(ladder.doubted(best, own), checks(best), ladder.agrees(best))
+    made = checks(best)
+    if first_lag and passes(best):
+        apart = lags[best] != first_lag and not ladder.agrees(best)
+        made = [*made, Check("shared_lag", int(apart), {"lag": first_lag})]
+    passing = [int(lags[k]) for k in firsts if stepped and passes(k)]
+    return Choice(ladder.doubted(best, own), made, ladder.agrees(best), passing)
+
+
+def shared_first_lag(results: Sequence[xr.Dataset]) -> int | None:
+    """For the points of a sweep: the longest from which most pass, up to the longest needed."""
+    needed = max(np.nan_to_num(result.drift_lags.values[0]) for result in results)
+    passing = np.sum([result.first_lag_passes.values for result in results], axis=0)
+    counts = dict(zip(results[0].lag.values.tolist(), passing, strict=True))
+    within = [lag for lag, count in counts.items() if count and lag <= needed]
+    return max(within, key=lambda lag: (counts[lag], lag), default=None)

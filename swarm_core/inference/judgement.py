@@ -1,8 +1,6 @@
 """Fit an equation, make every check, and decide which numbers can be given."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import or_
 from typing import Self
 
 from swarm_core.arrays import Array
@@ -11,6 +9,7 @@ from swarm_core.inference.checks import (
     Numbers,
     beyond_error,
     decay_checks,
+    decay_has_settled,
     equation_checks,
     passage_checks,
     sampling_checks,
@@ -24,6 +23,8 @@ from swarm_core.inference.source import Source
 
 # Where q never settles, as in a random walk, only these bear on its diffusion.
 LOCAL_CHECKS = ("unlike_steps", "diffusion_error")
+# These fault the equation, and so doubt the relaxation time only if nothing else supports it.
+KINETIC_CHECKS = ("correlation", "lag_dependence")
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Judgement:
     choice: Choice | None
     checks: list[Check]
     timed_by_equation: bool  # or else the relaxation time is the measured one
+    settled: bool  # whether the measured one needs no equation
 
     @classmethod
     def of(cls, measured: Measured, energy: Array, source: Source, first_lag: int | None) -> Self:
@@ -54,7 +56,8 @@ class Judgement:
             checks.append(Check("relaxation_error", float(stderr(time) / time[0])))
         elif several:
             checks += decay_checks(measured)
-        return cls(choice, worst_of_each(checks), timed)
+        settled = not source.recorded and decay_has_settled(measured)
+        return cls(choice, worst_of_each(checks), timed, settled)
 
     @property
     def fitted(self) -> Prediction | None:
@@ -72,7 +75,10 @@ class Judgement:
     @property
     def lacking(self) -> Numbers:
         """What is withheld."""
-        lacking = reduce(or_, (check.rule.withholds for check in self.failed), Numbers.NONE)
+        lacking = Numbers.NONE
+        for check in self.failed:
+            spared = self.settled and check.name in KINETIC_CHECKS
+            lacking |= Numbers.EQUATION if spared else check.rule.withholds
         names = {check.name for check in self.failed}
         wandering = "record_length" in names and names.isdisjoint(LOCAL_CHECKS)
         if wandering and self.choice and self.choice.agreed:

@@ -57,6 +57,8 @@ def reduce_tallies(
     made = {check.name: check for check in judgement.checks}
     values["check_value"] = [float(made[name].value) if name in made else np.nan for name in RULES]
     values["check_failed"] = [name in made and not made[name].passed for name in RULES]
+    if judgement.choice:
+        values["first_lag_passes"] = np.isin(axes.lags, judgement.choice.passing)
 
     lags = list(judgement.fitted.lags) if judgement.fitted else []
     lines = verdict_lines(judgement.checks, axes.name, source.advice, lags, lacking)
@@ -168,8 +170,8 @@ def _about_equation(choice: Choice, axes: Axes, source: Source, shared: int | No
         )
     if shared and first != shared:
         lines.append(
-            f"The sweep's other points are fitted from a lag of {shared} {step}s, from which no "
-            "equation passes here."
+            f"The sweep's other points are fitted from a lag of {shared} {step}s. This equation is "
+            "the same from longer lags than its own, so it can be compared with theirs."
         )
     jumps = group.jump_diffusion(prediction.measured.increments)
     share = jumps / (jumps + prediction.mean_diffusion)

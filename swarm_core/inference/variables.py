@@ -57,6 +57,7 @@ FACTS = {
     "count": Variable(("lag", "q"), "number of increments", "1"),
     "lag_time": Variable(("lag",), "lag", "{t}"),
     "drift_lags": Variable(("end",), "first and last lag of the fitted equation", "steps"),
+    "first_lag_passes": Variable(("lag",), "whether a model's equation passes from that lag", "1"),
     "relaxation_lags": Variable(("end",), "lags between which relaxation is timed", "steps"),
     "fokker_planck_lag": Variable((), "lag of free_energy_fokker_planck", "steps"),
     "transitions_lag": Variable((), "lag of free_energy_transitions", "steps"),
@@ -141,6 +142,7 @@ def assemble(axes: Axes, values: Mapping[str, Any]) -> xr.Dataset:
         "lag_time": axes.lags * axes.dt,
         "check_limit": np.array([rule.limit for rule in RULES.values()], dtype=float),
         "check_failed": np.zeros(len(RULES), dtype=bool),
+        "first_lag_passes": np.zeros(len(axes.lags), dtype=bool),
         **values,
     }
     variables = {

@@ -86,6 +86,11 @@ COMPLAINTS = {
         "the fitted equation may still change by {value:.0%} with a first lag past {lag} {step}s",
         "{other_variable}",
     ),
+    "shared_lag": (
+        "its equation depends on the first lag, and fails from the {lag} {step}s that the sweep's "
+        "other points share",
+        "Run this point alone.",
+    ),
     "timescale": (
         "its timescale still changes {fold:.2g}-fold at a lag of {lag} {step}s",
         "{longer_lags} If that does not help: {other_variable}",
@@ -113,7 +118,7 @@ COMPLAINTS = {
     ),
 }
 UNMEASURED = ("what it needs is lost in sampling error", "{more_data} {longer_lags}")
-UNDECIDED = ("equation_lacking", "slow_camera", "relaxation_error", "diffusion_error")
+UNDECIDED = ("equation_lacking", "slow_camera", "shared_lag", "relaxation_error", "diffusion_error")
 NUMBER_NAMES = {
     Numbers.FREE_ENERGY: "free energy",
     Numbers.DRIFT: "drift",

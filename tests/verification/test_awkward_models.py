@@ -24,14 +24,20 @@ slow = pytest.mark.slow
 SMALL = {"walkers": 256, "bursts": 1024}
 
 
+def zeros(drift):
+    q, v = drift.dropna("q").q.values, drift.dropna("q").values
+    return (q[:-1] - v[:-1] * np.diff(q) / np.diff(v))[np.diff(np.sign(v)) != 0]
+
+
 @slow
 def test_locusts_have_two_wells():
     """The truth is from long direct simulation."""
     result = analyse(Locusts(), passage=[[-np.inf, -0.7], [0.7, np.inf]])
     assert passed(result)
-    drift = result.drift.dropna("q")
-    zeros = drift.q.rolling(q=2).mean()[1:][np.diff(np.sign(drift)) != 0]
-    assert len(zeros) == 3 and abs(zeros[1]) < 0.06 and drift[0] > 0
+    np.testing.assert_allclose(zeros(result.drift), [-0.94, 0, 0.94], atol=0.08)
+    # The equation holds from 10 steps on, and its error must cover the wells of a single step.
+    for well in (-0.94, 0.94):
+        assert abs(result.drift.interp(q=well)) < 3 * result.drift_stderr.interp(q=well)
     assert result.relaxation_time == pytest.approx(255, rel=0.04)
     np.testing.assert_allclose(result.passage_time, 617, rtol=0.04)
     one_step = result.sel(lag=1)
@@ -39,8 +45,7 @@ def test_locusts_have_two_wells():
     np.testing.assert_allclose(
         one_step.diffusion_by_lag.interp(q=[0, 0.93]), [0.026, 0.018], rtol=0.08
     )
-    if not np.allclose(zeros, [-0.93, 0, 0.93], atol=0.06):
-        pytest.xfail("the fitted drift, which holds from 10 steps, has its stable zeros at ±1.02")
+    np.testing.assert_allclose(zeros(one_step.drift_by_lag)[[0, -1]], [-0.94, 0.94], atol=0.02)
 
 
 @slow
@@ -51,12 +56,8 @@ def test_a_sweep_of_locusts_is_fitted_from_one_lag(tmp_path):
         "sweep": {"model.n_agents": [10, 20, 30]},
     }
     coarse = swarm_flows.run(config, tmp_path / "s.zarr", report=False)["coarse"].ds
-    good = coarse.sel(n_agents=coarse.good_coordinate)
-    assert good.sizes["n_agents"] >= 2
-    assert (good.mean_diffusion.diff("n_agents") < 0).all()
-    assert coarse.drift.sel(n_agents=~coarse.good_coordinate).isnull().all()
-    if np.ptp(good.drift_lags.values[:, 0]):
-        pytest.xfail("no first lag suits every point, so each keeps its own")
+    assert coarse.good_coordinate.all() and not np.ptp(coarse.drift_lags.values[:, 0])
+    assert (coarse.mean_diffusion.diff("n_agents") < 0).all()
 
 
 @pytest.mark.parametrize("periods", [pytest.param({}, marks=slow), {"x": 2 * np.pi}])

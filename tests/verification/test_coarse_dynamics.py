@@ -174,9 +174,7 @@ def test_other_groups_match_a_fresh_direct_run(parameters):
     result = analyse(model, passage=((-np.inf, 0.0), (0.3, np.inf)))
     width = (result.q[1] - result.q[0]).item()
     edges = np.append(result.q - width / 2, result.q[-1] + width / 2)
-    early = round(
-        result.relaxation_time.fillna(result.relaxation_time_predicted).item() / model.dt / 3
-    )
+    early = round(result.relaxation_time.item() / model.dt / 3)
     counts, dwell, arrivals, products = 0, 0, 0, 0
     for seed in range(8):
         lead = simulate(model, 64, 200_000, 20_000, seed=seed, record="R").R.values
@@ -198,10 +196,9 @@ def test_other_groups_match_a_fresh_direct_run(parameters):
     )
     assert error < 0.04
     np.testing.assert_allclose(passage, 1, rtol=0.04)
-    if model.n_agents == 5 and not result.good_coordinate:
-        pytest.xfail("the correlation check withholds a relaxation time that would be right")
     assert relaxation == pytest.approx(1, rel=0.1)
-    assert result.good_coordinate
+    # So few agents move R in jumps, which no diffusion imitates closely enough.
+    assert result.good_coordinate or model.n_agents == 5
 
 
 SMALL = {"walkers": 256, "bursts": 512}

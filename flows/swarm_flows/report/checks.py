@@ -25,6 +25,7 @@ MEANINGS = {
     "saturation": "share of the values at the very least or greatest",
     "slow_camera": "first lag over the time to settle in a well",
     "lag_dependence": "relative change of the equation with its first lag",
+    "shared_lag": "1 if the equation cannot be compared with those of the sweep's other points",
     "timescale": "change of the measured relaxation time with the lag (log ratio)",
     "relaxation": "predicted against measured relaxation time (log ratio)",
     "free_energy": "predicted against measured free energy (kT)",

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 from swarm_core.analysis import Analysis
 from swarm_core.arrays import Array
 from swarm_core.attributes import described
+from swarm_core.inference.choice import shared_first_lag
 from swarm_core.inference.tallies import MOMENTS, Tallies, moment_names
 from swarm_core.models.trial import state_layout
 from swarm_core.sampling.layout import Layout, lay_out
@@ -154,14 +155,16 @@ class CoarseStages:
         return tasks
 
     def refit_tasks(self) -> list[Task]:
-        """Fit every point of a sweep from the longest first lag that any needs, to compare them."""
-        points = range(self._sizes["point"])
-        results = (self.job.receipts.result(f"reduce-{point}")["data_vars"] for point in points)
-        firsts = np.array([one["drift_lags"]["data"][0] for one in results])
-        shared = int(np.fmax.reduce(firsts, initial=0))
+        """Fit the points of a sweep from one first lag, so that they can be compared."""
+        results = [
+            xr.Dataset.from_dict(self.job.receipts.result(f"reduce-{point}"))
+            for point in range(self._sizes["point"])
+        ]
+        shared = shared_first_lag(results) if len(results) > 1 else None
         return [
             Task(f"refit-{point}", partial(self._reduce, point, shared))
-            for point in np.flatnonzero(firsts < shared).tolist()
+            for point, result in enumerate(results)
+            if shared and result.drift_lags[0].fillna(shared) != shared
         ]
 
     def gather_task(self) -> Task:
