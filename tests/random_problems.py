@@ -5,13 +5,21 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 from scipy.linalg import eigh_tridiagonal, expm
-from scipy.signal import lfilter
+from scipy.ndimage import gaussian_filter1d, median_filter
+from scipy.signal import lfilter, savgol_filter
 
 POINTS = 1500
 SHAPES = ("wells", "wells", "wells", "wells", "skewed", "walled")
 FLAWS = (
     *("none", "white", "differenced", "correlated", "smoothed", "rounded"),
     *("lost", "coded", "interpolated", "short", "uneven noise", "noisy and lost"),
+    *("heavy noise", "filtered"),
+)
+FILTERS = (
+    lambda x, window: savgol_filter(x, window + 2, 2),
+    lambda x, window: gaussian_filter1d(x, window / 4),
+    lambda x, window: median_filter(x, (1, window)),
+    lambda x, window: lfilter([2 / (window + 1)], [1, 2 / (window + 1) - 1], x),
 )
 
 
@@ -160,6 +168,12 @@ def random_recording(seed, flaw=None):
         x += noise[:, 1:]
     elif flaw == "uneven noise":
         x += noise[:, 1:] * (1 + 0.5 * np.tanh((x - x.mean()) / x.std()))
+    elif flaw == "heavy noise":
+        freedom = rng.uniform(3, 8)
+        x += noise.std() * rng.standard_t(freedom, x.shape) * np.sqrt(1 - 2 / freedom)
+    elif flaw == "filtered":
+        window = int(np.clip(rng.uniform(0.05, 0.5) / frame, 3, 15)) // 2 * 2 + 1
+        x = FILTERS[rng.integers(len(FILTERS))](x + noise[:, 1:], window)[:, 3 * window :]
     elif flaw == "differenced":
         x += np.diff(noise) / np.sqrt(2)
     elif flaw == "correlated":

@@ -20,7 +20,9 @@ RIVALS = 3
 AGREEMENT, CLOSE_AGREEMENT, MENDED = 0.05, 0.005, 1.25
 LEEWAY = 0.04  # more for each later rival, which leans more on the smoothing
 UNTESTED = 0.3  # the disagreement that a fit with no rivals counts as
-UNSEEN_SHARE = 0.6  # of what the next fit cannot rule out; calibrated on smoothed recordings
+# These weigh the doubt about a first lag, and are calibrated on filtered recordings.
+UNSEEN_SHARE = 0.6  # of what the next fit cannot rule out
+GOING_ON, TURNING = 1.35, 0.5
 
 
 class Change(NamedTuple):
@@ -84,6 +86,7 @@ class Ladder:
         # What spoiled the fit before may not be quite over.
         if before := [by.size for by in self._changes(first, first - 1) if by.in_pace]:
             shares[first - 1] = min(UNSEEN_SHARE * self.dependence(first) / max(before), 1)
+        shares = {k: share * self._persistence(first) for k, share in shares.items()}
         # An equation that depends on the lag may do so greatly where q is rare.
         if not self.agrees(first):
             shares |= {k: max(shares.get(k, 0), 0.5**0.5) for k in (first - 1, first + 1)}
@@ -94,6 +97,14 @@ class Ladder:
             shift = share * (other.fit.profiles[0] - own.fit.profiles[0])
             bias = bias + as_scatter(shift, blocks, pattern)
         return replace(own, bias=bias)
+
+    def _persistence(self, first: int) -> float:
+        """A change that keeps its direction will go on. One that turns may be the rival's fault."""
+        fits = [fit for k in (first - 1, first, first + 1) if (fit := self.fitted(k))]
+        if len(fits) < 3:
+            return 1.0
+        steps = np.diff([fit.mean_diffusion[0] for fit in fits])
+        return GOING_ON if steps.prod() > 0 else TURNING
 
     def _fit(self, first: int) -> Prediction | None:
         if first not in self.firsts:

@@ -69,7 +69,4 @@ def test_stated_errors_match_the_true_ones_over_40_seeds(shape, flaw):
     ]
     print(shape.__name__, flaw, len(found), np.round(ratios, 2))
     assert len(found) >= 37
-    assert min(ratios) > 0.7
-    if (shape.__name__, flaw) == ("cubic_well", "smoothing") and 1.4 < ratios[1] < 1.7:
-        pytest.xfail("the error of D is overstated by half")
-    assert all(ratio < 1.4 for ratio in ratios)
+    assert all(0.7 < ratio < 1.4 for ratio in ratios)
