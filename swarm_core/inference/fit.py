@@ -12,12 +12,12 @@ from swarm_core.inference.prior import Prior, solve
 from swarm_core.inference.splines import Splines
 from swarm_core.inference.windows import Windows
 
-MOST_ROUNDS, MOST_TRIALS = 30, 10
+MOST_ROUNDS, MOST_TRIALS = 30, 13
 NUDGE, LINEAR = 1e-6, 1e-4  # steps for derivatives, in a parameter and toward a replicate
+LEAST_LEEWAY, MOST_LEEWAY = 0.01, 0.5  # in a step of the noise's heaviness
 USUAL_MISFIT = 1.2
-FIXED_WEIGHTS = (
-    1.1  # replicates keep the weights and smoothing, and so scatter this much too little
-)
+# Replicates keep the weights and smoothing, and so scatter this much too little.
+FIXED_WEIGHTS = 1.1
 SETTLED = 0.3  # the gain in χ² that is not worth another round
 
 
@@ -49,7 +49,7 @@ def fit_equation(
     nudges = np.full(len(parameters), NUDGE)
     nudges[splines.unknowns.drift] *= 30
     nudges[splines.unknowns.blur] *= prior.step
-    damping, weight = 0.0, np.ones(target.shape[1])
+    damping, leeway, weight = 0.0, MOST_LEEWAY, np.ones(target.shape[1])
     for _ in range(MOST_ROUNDS):
         versions = parameters + np.vstack([0 * nudges, np.diag(nudges)])
         nudged = windows.predicted(versions)
@@ -67,12 +67,17 @@ def fit_equation(
         cost = residual @ residual + parameters @ penalty @ parameters
         enough, gain = SETTLED * prior.dispersion.mean(), 0.0
         for _ in range(MOST_TRIALS):
-            trial = parameters + solve(curvature + damping * np.diag(curvature.diagonal()), pull)
+            step = _step(curvature + damping * np.diag(curvature.diagonal()), pull, leeway)
+            trial = parameters + step
             left = weight * (target[0] - windows.predicted(trial[None])[0])
-            if (gain := cost - left @ left - trial @ penalty @ trial) > -0.01 * enough:
-                parameters, damping = trial, damping / 8
+            gain, promised = cost - left @ left - trial @ penalty @ trial, pull @ step
+            if abs(step[-1]) > LEAST_LEEWAY and not gain > 0.3 * promised - enough:
+                leeway = abs(step[-1]) / 5
+            elif gain > -0.01 * enough:
+                parameters, damping, leeway = trial, damping / 8, min(2 * leeway, MOST_LEEWAY)
                 break
-            damping = max(8 * damping, 1e-5)
+            else:
+                damping = max(8 * damping, 1e-5)
         if not gain > enough and np.allclose(weight, before, rtol=0.2, atol=0):
             break
 
@@ -89,6 +94,15 @@ def fit_equation(
     )
     misfit = float(np.mean((residual / weight) ** 2))
     return Fit(windows, parameters, best + scatter, bias, prior.roughness, misfit)
+
+
+def _step(curvature: Array, pull: Array, most: float) -> Array:
+    """Newton's, but the last unknown, the noise's heaviness, moves by at `most` that much.
+
+    Near normal noise it acts only to second order, and its wild steps would stall all the others.
+    """
+    last = np.clip(solve(curvature, pull)[-1], -most, most)
+    return np.append(solve(curvature[:-1, :-1], pull[:-1] - curvature[:-1, -1] * last), last)
 
 
 def _weights(residual: Array, scales: Array) -> Array:
