@@ -13,7 +13,7 @@ SHAPES = ("wells", "wells", "wells", "wells", "skewed", "walled")
 FLAWS = (
     *("none", "white", "differenced", "correlated", "smoothed", "rounded"),
     *("lost", "coded", "interpolated", "short", "uneven noise", "noisy and lost"),
-    *("heavy noise", "filtered"),
+    *("heavy noise", "filtered", "spikes"),
 )
 FILTERS = (
     lambda x, window: savgol_filter(x, window + 2, 2),
@@ -171,6 +171,9 @@ def random_recording(seed, flaw=None):
     elif flaw == "heavy noise":
         freedom = rng.uniform(3, 8)
         x += noise.std() * rng.standard_t(freedom, x.shape) * np.sqrt(1 - 2 / freedom)
+    elif flaw == "spikes":
+        mistaken = rng.random(x.shape) < 10 ** rng.uniform(-3.5, -1.7)
+        x += noise[:, 1:] / 2 + mistaken * rng.uniform(1, 3) * x.std() * rng.normal(size=x.shape)
     elif flaw == "filtered":
         window = int(np.clip(rng.uniform(0.05, 0.5) / frame, 3, 15)) // 2 * 2 + 1
         x = FILTERS[rng.integers(len(FILTERS))](x + noise[:, 1:], window)[:, 3 * window :]

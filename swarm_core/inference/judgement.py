@@ -31,7 +31,7 @@ KINETIC_CHECKS = ("correlation", "lag_dependence")
 class Judgement:
     choice: Choice | None
     checks: list[Check]
-    timed_by_equation: bool  # or else the relaxation time is the measured one
+    relaxation_time: Array | None  # the equation's, unless the measured one is to be given
     settled: bool  # whether the measured one needs no equation
 
     @classmethod
@@ -50,14 +50,14 @@ class Judgement:
             spoiled = [check for check in checks if check.name == "saturation"]
             choice = replace(choice, checks=choice.checks + spoiled)
         checks += choice.checks if choice else [_no_equation(several, source)]
-        timed = bool(choice and choice.passed and (source.recorded or _refines(choice)))
-        if choice and timed:
-            time = choice.prediction.stated_relaxation_time
+        time = None
+        if choice and choice.passed and (source.recorded or _refines(choice)):
+            time = _no_surer_than_possible(choice.prediction.stated_relaxation_time, source.length)
             checks.append(Check("relaxation_error", float(stderr(time) / time[0])))
         elif several:
             checks += decay_checks(measured)
         settled = not source.recorded and decay_has_settled(measured)
-        return cls(choice, worst_of_each(checks), timed, settled)
+        return cls(choice, worst_of_each(checks), time, settled)
 
     @property
     def fitted(self) -> Prediction | None:
@@ -94,6 +94,12 @@ class Judgement:
     def good_coordinate(self) -> bool:
         described = all(check.rule.of_sampling for check in self.failed)
         return described and Numbers.DRIFT not in self.lacking
+
+
+def _no_surer_than_possible(time: Array, length: float) -> Array:
+    """A few blocks may agree by chance, but no recording beats the Cramér–Rao bound."""
+    bound = time[0] * (2 * time[0] / length) ** 0.5
+    return time[0] + (time - time[0]) * max(bound / stderr(time), 1)
 
 
 def _refines(choice: Choice) -> bool:

@@ -101,8 +101,8 @@ def _every_number(
     if fitted:
         estimates |= group.coefficients(fitted, dt) | _predictions(fitted, energy, source, dt)
         facts |= _stored_equation(fitted, dt) | {"drift_lags": fitted.lags[[0, -1]].astype(float)}
-    if trusted and judgement.timed_by_equation:
-        estimates["relaxation_time"] = trusted.stated_relaxation_time * dt
+    if judgement.relaxation_time is not None:
+        estimates["relaxation_time"] = judgement.relaxation_time * dt
         facts["relaxation_lags"] = facts["drift_lags"]
     if trusted and source.recorded and not trusted.equation.chain.discrete:
         estimates["free_energy"] = group.without_blur(trusted, energy)

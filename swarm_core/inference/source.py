@@ -22,6 +22,10 @@ class Source(Protocol):
         """The steps between entries of the flux."""
 
     @property
+    def length(self) -> float:
+        """Of a recording. Lifting makes a model's as good as infinite."""
+
+    @property
     def advice(self) -> Advice: ...
 
     @property

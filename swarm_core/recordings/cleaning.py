@@ -12,7 +12,7 @@ from swarm_core.recordings.angles import PERIODS, find_period
 from swarm_core.recordings.codes import find_codes
 from swarm_core.recordings.copies import find_copies
 from swarm_core.recordings.fills import find_held, find_interpolated
-from swarm_core.recordings.glitches import find_glitches
+from swarm_core.recordings.glitches import find_glitches, find_spikes
 from swarm_core.recordings.recording import Recording
 from swarm_core.recordings.trace import Trace
 
@@ -23,6 +23,8 @@ REMARKS = {
     "gaps: {count:,} of them.",
     "glitches": "Values far from all the rest were taken for gaps: {count:,} of them, such as "
     "{value:g}.",
+    "spikes": "Single values that leap away and straight back were taken for gaps: {count:,} of "
+    "them, such as {value:g}.",
     "interpolated": "Values on exactly straight stretches, as interpolation leaves, were taken for "
     "gaps: {count:,} of them.",
     "held": "Values that repeat the one before, as when a tracker loses its target, were taken for "
@@ -37,8 +39,8 @@ class Cleaned:
     Attributes:
         recording: With the new gaps, without copied tracks, and with any period that was found.
         remarks: A sentence for each thing that was done.
-        counts: The samples turned into gaps, under "missing", "codes", "glitches", "interpolated"
-            and "held", and the tracks left out, under "copies".
+        counts: The samples turned into gaps, under "missing", "codes", "glitches", "spikes",
+            "interpolated" and "held", and the tracks left out, under "copies".
     """
 
     recording: Recording
@@ -115,6 +117,8 @@ class _Cleaner:
             self._drop("interpolated", find_interpolated(self.trace))
         if self._enough():
             self._drop("held", find_held(self.trace))
+        if self._enough():
+            self._drop("spikes", find_spikes(self.trace))
 
     def _enough(self) -> bool:
         return len(self.trace.sample) >= FEWEST_VALUES

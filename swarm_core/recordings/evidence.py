@@ -48,6 +48,10 @@ class RecordedSource:
     recorded, interval, advice, unweighed = True, 1, ADVICE, None
     _compared: dict[int, Passages] = field(default_factory=dict)
 
+    @property
+    def length(self) -> float:
+        return len(self.blocks.values)
+
     def on_levels(self, measured: Measured) -> bool:
         """Rounding leaves even levels, between which a slowly moving value flickers."""
         increments = measured.increments

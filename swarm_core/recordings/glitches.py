@@ -9,6 +9,9 @@ from swarm_core.recordings.trace import Trace, frames_in, quantile, runs_in
 # In spans of the central 96% of the values, which is 4 sigma if they are normal.
 STRAY_SPANS = 25
 LONGEST_GLITCH = 10  # frames
+SPIKE_STEPS = 3.5  # times what nine steps in ten stay under; that is 5.8 sigma if they are normal
+LONGEST_STEP, MOST_LEFT = 0.4, 0.4  # of the quartiles' span, and of a spike once it is over
+LEAST_UNDONE = 0.6  # of all the long steps
 
 
 def find_glitches(trace: Trace) -> Array:
@@ -41,6 +44,29 @@ def find_glitches(trace: Trace) -> Array:
         glitch = beyond_chance(_expected_jumps(trace, jump, span))
         found = np.union1d(found, present[frames_in(first[glitch], last[glitch] + 1)])
     return found
+
+
+def find_spikes(trace: Trace) -> Array:
+    """The single frames that leap away and straight back, even within the range of the rest.
+
+    Motion with a memory stays where a long step has taken it. So where most such steps are
+    undone at once, they are the tracker's.
+    """
+    steps, rising = trace.steps, np.repeat(*trace.levels)
+    spread = quantile(rising, 0.75) - quantile(rising, 0.25)
+    if len(steps) < 100 or not quantile(steps, 0.5) < LONGEST_STEP * spread:
+        return np.arange(0)
+    least = SPIKE_STEPS * max(quantile(steps, 0.9), trace.resolution)
+    if trace.extent[2] <= least:
+        return np.arange(0)
+    arrivals = np.flatnonzero(np.abs(np.diff(trace.values)) > least) + 1
+    before, after = trace.beside(arrivals, -1), trace.beside(arrivals, 1)
+    leap = trace.size(trace.values[arrivals] - before)
+    long = (leap > least) & np.isfinite(after)
+    undone = long & (trace.size(after - before) < MOST_LEFT * leap)
+    # The way back from a spike is a long step too.
+    others = long & ~undone & ~np.isin(arrivals - 1, arrivals[undone])
+    return arrivals[undone & (undone.sum() > LEAST_UNDONE * (undone | others).sum())]
 
 
 def _expected_jumps(trace: Trace, jumps: Array, span: float) -> Array:

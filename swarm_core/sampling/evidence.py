@@ -34,7 +34,7 @@ class SampledSource:
     restriction: Restriction
     plan: Plan
     effort: Effort
-    recorded, advice = False, ADVICE
+    recorded, length, advice = False, np.inf, ADVICE
 
     @property
     def interval(self) -> int:

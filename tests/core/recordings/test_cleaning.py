@@ -192,3 +192,11 @@ def test_each_quantity_is_cleaned_on_its_own():
 )
 def test_degenerate_series_are_left_to_the_estimator(values):
     assert is_left_alone(values)
+
+
+def test_spikes_within_the_range_are_gaps_but_lasting_jumps_are_not():
+    rng = np.random.default_rng(3)
+    leaps = (rng.random(X.shape) < 0.005) * rng.choice([-2.0, 2.0], X.shape) * X.std()
+    gaps = np.isnan(cleaned(X + leaps).recording.values.reshape(X.shape))
+    assert gaps[leaps != 0].mean() > 0.9 and gaps[leaps == 0].mean() < 1e-4
+    assert not cleaned(X + leaps.cumsum(axis=-1)).counts["spikes"]
