@@ -99,7 +99,8 @@ class Judgement:
 def _no_surer_than_possible(time: Array, length: float) -> Array:
     """A few blocks may agree by chance, but no recording beats the Cramér–Rao bound."""
     bound = time[0] * (2 * time[0] / length) ** 0.5
-    return time[0] + (time - time[0]) * max(bound / stderr(time), 1)
+    stretched: Array = time[0] + (time - time[0]) * max(bound / stderr(time), 1)
+    return stretched
 
 
 def _refines(choice: Choice) -> bool:

@@ -66,7 +66,8 @@ def find_spikes(trace: Trace) -> Array:
     undone = long & (trace.size(after - before) < MOST_LEFT * leap)
     # The way back from a spike is a long step too.
     others = long & ~undone & ~np.isin(arrivals - 1, arrivals[undone])
-    return arrivals[undone & (undone.sum() > LEAST_UNDONE * (undone | others).sum())]
+    spikes: Array = arrivals[undone]
+    return spikes if len(spikes) > LEAST_UNDONE * (undone | others).sum() else spikes[:0]
 
 
 def _expected_jumps(trace: Trace, jumps: Array, span: float) -> Array:
