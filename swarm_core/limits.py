@@ -1,5 +1,7 @@
 """Stated limits on input, kept apart so that a config can be checked without loading numba."""
 
+from swarm_core.errors import InputError
+
 MOST_BINS = 5_000
 MOST_LAGS = 32
 LEAST_POPULATIONS = 8
@@ -11,3 +13,8 @@ MOST_CELLS = 96  # in which a population is resampled
 # Transitions are counted between at most this many groups of bins, so that the matrices and
 # their eigenproblems stay small however fine the bins are.
 MOST_GROUPS = 128
+
+
+def check_samples(count: int) -> None:
+    if count > MOST_SAMPLES:
+        raise InputError(f"{count:,} samples is past the limit of {MOST_SAMPLES:,}")

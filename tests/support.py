@@ -1,6 +1,7 @@
 """Models with known answers, and the analysis run in one process with no store."""
 
 import json
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -87,3 +88,41 @@ def reference_error(energy, p_inf):
 
 def reference_value(p_inf, name):
     return CASES[p_inf]["statistics"][name]["value"]
+
+
+class Counted:
+    """An exact Ornstein–Uhlenbeck process that appends its steps to a `ledger` file.
+
+    It may `sleep` so many seconds for each of them, and a replica may carry `ballast` bytes.
+    """
+
+    dt = 0.02
+
+    def __init__(self, ledger="", tilt=0.0, width=1.0, sleep=0.0, ballast=0):
+        self.ledger, self.tilt, self.width = ledger, tilt, width
+        self.sleep, self.ballast = sleep, ballast
+
+    def potential(self, x):
+        return (x / self.width) ** 2 / 2 + self.tilt * x
+
+    def initial(self, n, rng):
+        return {"x": np.zeros(n), "ballast": np.zeros((n, self.ballast or 1), np.uint8)}
+
+    def step(self, state, rng):
+        return self.advance(state, [1], [], rng)[0]
+
+    def advance(self, state, at, record, rng):
+        x, path, decay = state["x"], [], np.exp(-self.dt)
+        centre, kick = -self.tilt * self.width**2, self.width * np.sqrt(1 - decay**2)
+        for steps in np.diff(at, prepend=0):
+            spread = kick * np.sqrt((1 - decay ** (2 * steps)) / (1 - decay**2))
+            x = centre + (x - centre) * decay**steps + spread * rng.standard_normal(len(x))
+            path.append(x)
+        time.sleep(self.sleep * len(x) * at[-1])
+        if self.ledger:
+            with Path(self.ledger).open("a") as file:
+                print(len(x) * at[-1], file=file)
+        return state | {"x": x}, dict.fromkeys(record, np.array(path))
+
+    def observe(self, state):
+        return {"x": state["x"]}

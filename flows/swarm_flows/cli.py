@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that help and errors come at once."""
 
+import faulthandler
 import gc
 import io
 import json
@@ -17,6 +18,7 @@ from typer import Argument, Option
 from swarm_core.errors import InputError, SwarmError
 from swarm_flows.places import logs_folder, store_path
 from swarm_flows.readers.decoding import plain_stem
+from swarm_flows.terminal import printable
 
 if TYPE_CHECKING:
     from swarm_flows.progress import Progress
@@ -51,7 +53,7 @@ def run(
     dry_run: DryRun = False,
     report: Report = True,
 ) -> None:
-    """Run a study, or resume it, into a store and a report."""
+    """Run a study, or resume or extend it, into a store and a report."""
     from swarm_flows.clusters.profiles import load_profile
     from swarm_flows.study import load_study
 
@@ -109,6 +111,8 @@ def inspect(
 
     found = status(store)
     _show([json.dumps(found, indent=2)] if as_json else status_lines(found))
+    if found["damaged"]:
+        raise typer.Exit(1)
 
 
 @app.command()
@@ -247,7 +251,7 @@ def _working() -> Iterator["Progress"]:
 
 
 def _show(lines: Iterable[str]) -> None:
-    print("\n".join(lines), flush=True)
+    print(printable("\n".join(lines)), flush=True)
 
 
 def main() -> None:
@@ -256,9 +260,10 @@ def main() -> None:
     gc.set_threshold(200_000, 20, 100)
     if isinstance(sys.stdout, io.TextIOWrapper):  # not every locale can write µ or ±
         sys.stdout.reconfigure(errors="backslashreplace")
+    faulthandler.enable(all_threads=False)  # a model's trial runs in this process
     try:
         app(prog_name="swarm-flows")
     except (SwarmError, OSError, MemoryError) as error:
-        sys.exit(f"error: {str(error) or 'out of memory'}")
+        sys.exit(f"error: {printable(str(error)) or 'out of memory'}")
     finally:
         gc.freeze()

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from swarm_core.diffusion_map.settings import MAP_BURN_IN, MAP_EVERY, MAP_SAMPLES, MapSettings
+from swarm_core.durations import to_seconds
 from swarm_core.errors import InputError
 from swarm_core.sampling.effort import SETTINGS, Effort, Passage
 from swarm_flows.settings import Table
@@ -41,14 +42,20 @@ class CoarseTable(Table):
     steps: int | None = None
     interval: int | None = None
     bursts: int | None = None
+    precision: float | None = None
+    budget: str | None = None
 
     @field_validator(*SETTINGS, mode="before")
     @classmethod
     def _checked(cls, given: Any, about: ValidationInfo) -> Any:
-        return given if given is None else SETTINGS[str(about.field_name)](given)
+        checked = given if given is None else SETTINGS[str(about.field_name)](given)
+        return given if about.field_name == "budget" else checked
 
-    def effort(self) -> Effort:
-        return Effort(**{key: value for key, value in self if key != "variable"})
+    def effort(self, points: int = 1) -> Effort:
+        """For each of so many points, which share any budget equally."""
+        settings = {key: value for key, value in self if key != "variable"}
+        settings["budget"] = to_seconds(self.budget) / points if self.budget else None
+        return Effort(**settings)
 
 
 class ReferenceTable(Table):

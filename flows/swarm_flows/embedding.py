@@ -1,6 +1,7 @@
 """A diffusion map of the user's own points, on Dask."""
 
 import hashlib
+import math
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -11,7 +12,13 @@ import xarray as xr
 from distributed import Client
 
 from swarm_core.diffusion_map.dataset import with_feature_names
-from swarm_core.diffusion_map.points import as_floats, check_size, check_values
+from swarm_core.diffusion_map.points import (
+    MAX_POINTS,
+    MAX_VALUES,
+    as_floats,
+    check_size,
+    check_values,
+)
 from swarm_core.diffusion_map.settings import MapSettings
 from swarm_core.errors import InputError
 from swarm_flows.clusters.profiles import Profile, load_profile
@@ -23,7 +30,7 @@ from swarm_flows.stages.diffusion_map import discard_passes, fit
 from swarm_flows.store.finishing import finish
 from swarm_flows.store.groups import read_group, write_group
 from swarm_flows.store.receipts import BOOKS, Receipts
-from swarm_flows.store.root import update_root, writing
+from swarm_flows.store.root import is_finished, update_root, writing
 from swarm_flows.store.status import require_whole
 from swarm_flows.study import MAP
 
@@ -66,7 +73,16 @@ def embed_points(
         path = Path(points)
         if (path / BOOKS).is_dir():
             require_whole(path)
-        name, points = path.stem, read_points(path, columns=columns, note=progress.note)
+
+        def check(shape: tuple[int, ...]) -> None:
+            """Which axis holds the points, and which columns are features, is not yet known."""
+            if (longest := max(shape, default=0)) > MAX_POINTS["exact"] or math.prod(
+                shape
+            ) > MAX_VALUES:
+                check_size((longest, len(columns or ()) or math.prod(shape) // longest), settings)
+
+        name = path.stem
+        points = read_points(path, columns=columns, note=progress.note, check=check)
     shape = np.shape(points)
     check_size(shape, settings)
     with on_demand(where, store or Path("embed"), False, progress) as session:
@@ -78,15 +94,17 @@ def embed_points(
 
         digest = hashlib.sha256(np.ascontiguousarray(values).data).hexdigest()[:16]
         identity = {"kind": "embed", "config": asdict(settings), "digest": f"{digest} {shape}"}
+        if is_finished(store, identity):
+            return read_group(store, MAP)
         with writing(store, identity, name=name, stages={MAP: 1}):
+            update_root(store, complete=False)
             if not Receipts(store).done(MAP):
-                update_root(store, complete=False)
                 fitted = with_feature_names(
                     fit(values, settings, session(), store, progress), points
                 )
                 Receipts(store).sign(MAP, write_group(store, MAP, fitted))
             discard_passes(store)
-            finish(store)
+            finish(store, [MAP])
     return read_group(store, MAP)
 
 

@@ -11,7 +11,7 @@ from swarm_core.recordings.recording import Recording
 from swarm_flows.store.finishing import finish
 from swarm_flows.store.groups import write_group
 from swarm_flows.store.receipts import Receipts
-from swarm_flows.store.root import check_reusable, update_root, writing
+from swarm_flows.store.root import is_finished, update_root, writing
 
 
 def estimate_into(store: Path, name: str, recording: Recording, options: dict[str, Any]) -> None:
@@ -23,12 +23,12 @@ def estimate_into(store: Path, name: str, recording: Recording, options: dict[st
     config = {"column": recording.name, "dt": recording.dt}
     config |= {key: value for key, value in options.items() if value is not None}
     identity = {"kind": "estimate", "config": config, "digest": digest.hexdigest()[:16]}
-    check_reusable(store, identity)
+    if is_finished(store, identity):
+        return
     coarse = estimate(recording, **options)
     if options.get("passage"):
         coarse.attrs["passage"] = options["passage"]
     with writing(store, identity, name=name, stages={"estimate": 1}, notes=recording.notes):
-        if not Receipts(store).done("estimate"):
-            update_root(store, complete=False)
-            Receipts(store).sign("estimate", write_group(store, "coarse", coarse))
-        finish(store)
+        update_root(store, complete=False)
+        Receipts(store).sign("estimate", write_group(store, "coarse", coarse))
+        finish(store, ["estimate"])

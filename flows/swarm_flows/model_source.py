@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import inspect
+import os
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
@@ -48,14 +49,17 @@ class ModelSource:
             path = next((option.resolve() for option in options if option.is_file()), None)
             if path is None:
                 raise InputError(f"no such file: {options[0]}")
-            return cls(class_name, None, path, path.read_bytes(), _digest(path))
+            return cls(class_name, None, path, path.read_bytes(), _digest(path, path.parent))
         try:
             spec = find_spec(place)
         except (ImportError, ValueError):
             spec = None
         if spec is None or spec.origin is None:
             raise InputError(f"no installed module named {place!r}; a file's name ends in .py")
-        return cls(class_name, place, Path(spec.origin), digest=_digest(Path(spec.origin)))
+        path = Path(spec.origin)
+        root = path.parents[place.count(".") + bool(spec.submodule_search_locations)]
+        # An installed package's neighbours are libraries, and no part of the model.
+        return cls(class_name, place, path, digest=_digest(path, root, place.partition(".")[0]))
 
     def load(self) -> type[Model]:
         with self.blamed(), _loading:
@@ -123,22 +127,34 @@ def _execute(source: ModelSource) -> ModuleType:
     return module
 
 
-def _digest(path: Path) -> str:
-    """Of the file, and of those beside it that it imports."""
-    files, digest = [path], hashlib.sha256()
+def _digest(path: Path, root: Path, package: str = "") -> str:
+    """Of the file, and all that it imports from `root`, or from that one `package` there."""
+    packages = [folder / "__init__.py" for folder in path.parents if root in folder.parents]
+    files, digest = [path, *filter(Path.is_file, packages)], hashlib.sha256()
     for file in files:
         digest.update(text := file.read_bytes())
         try:
             nodes = list(ast.walk(ast.parse(text)))
         except (SyntaxError, ValueError):
             continue  # loading it will say where
-        names = [
-            alias.name
-            for n in nodes
-            if isinstance(n, ast.Import | ast.ImportFrom)
-            for alias in n.names
-        ]
-        names += [n.module for n in nodes if isinstance(n, ast.ImportFrom) and n.module]
-        beside = {path.parent / f"{name.replace('.', '/')}.py" for name in names}
-        files += sorted(other for other in beside if other.is_file() and other not in files)
+        imported = {other for node in nodes for other in _imported(node, file, root)}
+        own = {other for other in imported if other.is_relative_to(root / package)}
+        files += sorted(other for other in own if other.is_file() and other not in files)
     return digest.hexdigest()[:16]
+
+
+def _imported(node: ast.AST, file: Path, root: Path) -> Iterator[Path]:
+    """The files that a statement may run, whether or not they exist."""
+    names: list[str] = []
+    if isinstance(node, ast.Import):
+        names = [alias.name for alias in node.names]
+    elif isinstance(node, ast.ImportFrom):
+        names = [f"{node.module or ''}.{alias.name}" for alias in node.names]
+        root = file.joinpath(*[".."] * node.level) if node.level else root
+    for name in names:
+        folder = Path(os.path.normpath(root))
+        for part in filter(None, name.split(".")):
+            yield from (folder / f"{part}.py", folder / part / "__init__.py")
+            if part == "*":
+                yield from folder.glob("*.py")
+            folder /= part

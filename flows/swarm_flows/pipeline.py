@@ -1,26 +1,38 @@
 """Run a study, stage by stage, from wherever its store has got to."""
 
+import shutil
+import uuid
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import xarray as xr
 from distributed import Client
 
-from swarm_core.sampling.survey import Plan
+from swarm_core.coordinates.binning import Binning
+from swarm_core.sampling.effort import usual_bursts
 from swarm_flows.clusters.profiles import Profile, load_profile
 from swarm_flows.on_demand import on_demand
 from swarm_flows.places import store_path
 from swarm_flows.progress import Progress
 from swarm_flows.sizing import Size
-from swarm_flows.stages.coarse import CoarseStages, stored_plan, survey_tasks
+from swarm_flows.stages.coarse import Sampled, sample_all
 from swarm_flows.stages.diffusion_map import MapStages
+from swarm_flows.stages.reduction import reduce_all
 from swarm_flows.stages.reference import ReferenceStages
-from swarm_flows.stages.tasks import Job, Runner
+from swarm_flows.stages.runner import Runner
+from swarm_flows.stages.tasks import Job, Strand
+from swarm_flows.store.extending import ADDED_TABLES
 from swarm_flows.store.finishing import finish
 from swarm_flows.store.groups import open_store
-from swarm_flows.store.root import writing
+from swarm_flows.store.root import is_finished, read_root, update_root, writing
+from swarm_flows.store.shelf import fingerprint
 from swarm_flows.study import MAP, Overrides, Study, load_study
+
+# What is made afresh from the stored work when a study has grown.
+RESULT_GROUPS = ("populations", "bursts", "coarse", "reference")
+RESULT_KEYS = ("layout-populations", "layout-bursts", "reduce", "refit", "gather", "reference")
 
 
 def run(
@@ -32,7 +44,7 @@ def run(
     overrides: Overrides = (),
     report: bool = True,
 ) -> xr.DataTree:
-    """Run or resume a study, and return its store.
+    """Run, resume or extend a study, and return its store.
 
     `config` is a path, a bundled name or a dict of tables, and `overrides` changes it as `--set`
     does. The work goes to your own `client`, which is left open, or else to the `cluster` profile.
@@ -48,37 +60,74 @@ def run(
 
 
 def execute(study: Study, store: Path, where: Profile | Client, progress: Progress) -> None:
+    identity = study.identity()
+    if is_finished(store, identity):
+        return
     size = Size.of(study)
     size.check(None if isinstance(where, Client) else where, store)
     job = Job(study, store.resolve())
-    about: dict[str, Any] = {"name": study.name, "stages": dict.fromkeys(size.tasks)}
+    about: dict[str, Any] = {"name": study.name, "stages": dict.fromkeys(size.stages)}
     if study.source.text:
         about["model_source"] = study.source.text.decode(errors="replace")
-    with writing(store, study.identity(), **about):
+    with writing(store, identity, **about):
+        # Results stand while their successors are sampled, unless other groups join them.
+        root = read_root(store)
+        if not root["complete"] or any(
+            key in identity["config"].keys() - root["config"] for key in ADDED_TABLES
+        ):
+            update_root(store, complete=False, config=identity["config"])
         with on_demand(where, store, size.needs_processes, progress) as session:
-            _run_stages(Runner(job, session, progress))
-        finish(job.store)
+            runner = Runner(job, session, progress, size.stages)
+            runner.run(_stages(runner))
+        runner.record()
+        finish(job.store, runner.keys)
 
 
-def _run_stages(runner: Runner) -> None:
+def _stages(runner: Runner) -> Strand[None]:
     job, config = runner.job, runner.job.study.config
     mapping = config.diffusion_map and MapStages(job, config.diffusion_map)
+    reference = config.reference and ReferenceStages(job, config.reference)
     if mapping and job.study.variable == MAP:
-        mapping.run(runner)
-    runner.run(survey_tasks(job))
+        yield from mapping.run(runner)
+    (points, bins), *_ = yield [
+        sample_all(runner),
+        *([reference.simulate(runner)] if reference else []),
+    ]
     if mapping and job.study.variable != MAP:
-        if job.study.sweep or isinstance(stored_plan(job, 0), Plan):
-            mapping.run(runner)
+        if job.study.sweep or points[0].grown:
+            yield from mapping.run(runner)
         else:
             runner.progress.note("No diffusion map: the model has no steady states to map.")
             mapping = None
 
-    coarse = CoarseStages.after_survey(job)
-    stages: list[CoarseStages | ReferenceStages] = [coarse]
-    if config.reference:
-        stages.insert(0, ReferenceStages(job, config.reference, coarse.layout, bool(mapping)))
-    for stage in stages:
-        stage.create_groups()
-    runner.run([task for stage in stages for task in stage.tasks()])
-    runner.run(coarse.refit_tasks())
-    runner.run_here(coarse.gather_task())
+    _clear_outdated_results(runner, points)
+    strands = [reduce_all(runner, points, bins)]
+    if reference:
+        layout = next((one for one in points if one.grown), points[0]).layout
+        layout = replace(layout, binning=Binning(bins, layout.binning.cells))
+        strands.append(reference.reduce(runner, layout, bool(mapping)))
+    yield strands
+
+
+def _clear_outdated_results(runner: Runner, points: list[Sampled]) -> None:
+    """The store is not complete from here until it is finished."""
+    store, config = runner.job.store, runner.job.study.resolved()
+    settled = [one.grown for one in points if one.grown]
+    basis = fingerprint(config, list(config.get("sweep", ())), [one.goal for one in settled])
+    if read_root(store).get("basis") == basis:
+        update_root(store, complete=False)
+        return
+    for key in runner.job.receipts.signed():
+        if key.startswith(RESULT_KEYS):
+            (runner.job.receipts.folder / key).unlink()
+    growths = [one.work.growth for one in settled]
+    chosen = {
+        "coarse.steps": min((by.plan.steps for by in growths), default=0),
+        "coarse.bursts": min((usual_bursts(len(by.layout.binning.q)) for by in growths), default=0),
+    }
+    # A new id, so that an earlier report is not taken for this one's.
+    update_root(store, complete=False, config=config, chosen=chosen, store_id=uuid.uuid4().hex)
+    for group in store.iterdir():
+        if group.name in RESULT_GROUPS:
+            shutil.rmtree(group)
+    update_root(store, basis=basis)

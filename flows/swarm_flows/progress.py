@@ -2,14 +2,54 @@
 
 import sys
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, TaskID, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, TaskID, TextColumn
 from rich.progress import Progress as RichProgress
 
-SECONDS_BETWEEN_LINES = 10
+from swarm_core.durations import duration_text
+from swarm_flows.store.status import Counts
+from swarm_flows.terminal import printable
+
+FIRST_PAUSE, LONGEST_PAUSE = 3.0, 60.0  # seconds between lines
+RATE_SECONDS = 60  # over which the recent speed is taken
+
+
+@dataclass
+class Pulse:
+    """The model's steps, of one replica, as the workers take them."""
+
+    taken: float = 0.0
+    left: float | None = None  # unknown until a survey has planned them
+    _history: deque[tuple[float, float]] = field(default_factory=deque)
+
+    def beat(self, steps: float) -> None:
+        now, history = time.monotonic(), self._history
+        self.taken += steps
+        if not history or now - history[-1][0] > 0.5:
+            history.append((now, self.taken))
+        while len(history) > 2 and now - history[1][0] > RATE_SECONDS:
+            history.popleft()
+
+    def restart(self) -> None:
+        """The speed so far says little about what follows."""
+        self._history.clear()
+
+    def text(self) -> str:
+        text = f"{self.taken:.3g} model steps so far"
+        if not self._history:
+            return text
+        (then, before), (last, _), now = self._history[0], self._history[-1], time.monotonic()
+        if now - last > RATE_SECONDS / 2:
+            return f"{text}, none for {duration_text(now - last)}"
+        if self.left and now - then > 1 and self.taken > before:
+            seconds = self.left * (now - then) / (self.taken - before)
+            return f"{text}, about {duration_text(seconds)} left"
+        return text
 
 
 class Progress:
@@ -18,32 +58,32 @@ class Progress:
     def note(self, text: str) -> None:
         pass
 
-    def begin(self, stage: str, stored: int, total: int) -> None:
-        if stored:
-            self.note(f"{stage}: {stored} of {total} tasks already stored")
-
-    def advance(self, stage: str) -> None:
-        pass
+    def show(self, counts: Counts, pulse: Pulse) -> None:
+        """This is called several times a second."""
 
 
 class Lines(Progress):
     def __init__(self) -> None:
-        self._counts: dict[str, list[int]] = {}
         self._start = self._shown = time.monotonic()
+        self._pause = FIRST_PAUSE
 
     def note(self, text: str) -> None:
-        self._shown = time.monotonic()
-        print(f"[{self._shown - self._start:6.1f} s] {text}", file=sys.stderr, flush=True)
+        print(
+            f"[{time.monotonic() - self._start:6.1f} s] {printable(text)}",
+            file=sys.stderr,
+            flush=True,
+        )
 
-    def begin(self, stage: str, stored: int, total: int) -> None:
-        super().begin(stage, stored, total)
-        self._counts[stage] = [stored, total]
-
-    def advance(self, stage: str) -> None:
-        self._counts[stage][0] += 1
-        done, total = self._counts[stage]
-        if done == total or time.monotonic() - self._shown > SECONDS_BETWEEN_LINES:
-            self.note(f"{stage}: {done} of {total} tasks done")
+    def show(self, counts: Counts, pulse: Pulse) -> None:
+        if (now := time.monotonic()) - self._shown < self._pause:
+            return
+        self._shown, self._pause = now, min(1.2 * self._pause, LONGEST_PAUSE)
+        going = [
+            f"{stage} {count['done']} of {count['total']}"
+            for stage, count in counts.items()
+            if count["done"] < (count["total"] or 0)
+        ]
+        self.note("; ".join(filter(None, [", ".join(going), pulse.text()])))
 
 
 class Bars(Progress):
@@ -52,14 +92,19 @@ class Bars(Progress):
         self._ids: dict[str, TaskID] = {}
 
     def note(self, text: str) -> None:
-        self._bars.console.print(text, markup=False, highlight=False)
+        self._bars.console.print(printable(text), markup=False, highlight=False)
 
-    def begin(self, stage: str, stored: int, total: int) -> None:
-        super().begin(stage, stored, total)
-        self._ids[stage] = self._bars.add_task(stage, total=total, completed=stored)
+    def show(self, counts: Counts, pulse: Pulse) -> None:
+        total = None if pulse.left is None else pulse.taken + pulse.left
+        self._bar("steps", pulse.taken, total, pulse.text())
+        for stage, count in counts.items():
+            if count["total"]:
+                self._bar(stage, count["done"], count["total"], "{done}/{total}".format(**count))
 
-    def advance(self, stage: str) -> None:
-        self._bars.advance(self._ids[stage])
+    def _bar(self, name: str, done: float, total: float | None, text: str) -> None:
+        if name not in self._ids:
+            self._ids[name] = self._bars.add_task(name, total=None, text="")
+        self._bars.update(self._ids[name], completed=done, total=total, text=text)
 
 
 @contextmanager
@@ -67,11 +112,6 @@ def shown_progress() -> Iterator[Progress]:
     if not sys.stderr.isatty():
         yield Lines()
         return
-    columns = (
-        TextColumn("{task.description}"),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-    )
+    columns = TextColumn("{task.description}"), BarColumn(20), TextColumn("{task.fields[text]}")
     with RichProgress(*columns, console=Console(stderr=True), refresh_per_second=4) as bars:
         yield Bars(bars)

@@ -69,13 +69,9 @@ class Study:
         """What must be the same for a store to be resumed."""
         return {"kind": "run", "config": self.resolved(), "digest": self.source.digest}
 
-    @property
-    def compiled(self) -> bool:
-        return hasattr(self.source.load(), "advance")
-
-    def state_bytes(self) -> int:
-        """Of one replica, at the point where it is largest."""
-        return max(state_layout(self.model(changes)).itemsize for changes in self.points)
+    def state_bytes(self, changes: Mapping[str, Any]) -> int:
+        """Of one replica."""
+        return state_layout(self.model(changes)).itemsize
 
     def q_units(self) -> str:
         return label(self.model(), self.variable)[1]

@@ -5,7 +5,7 @@ The inference uses the cells alone, so the user's choice of range and bins biase
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -26,13 +26,35 @@ class Binning:
     bins: Partition
     cells: Partition
     most_groups: int = MOST_GROUPS
+    spilled: tuple[float, ...] = ()  # points just past the cells, where there is more probability
 
     @cached_property
     def bin_of_cell(self) -> Array:
         """Counted among the bounded bins, and -1 outside them."""
         rank = np.full(self.bins.size + 1, -1)
         rank[self.bins.bounded] = np.arange(len(self.bins.bounded))
-        return np.asarray(rank[self.bins.locate(self.cells.centres)])
+        rank[self.bins.locate(np.array(self.spilled))] = -1  # only part of such a bin is known
+        centres, low = self.cells.centres, self.bins.axis.edges[0]
+        if period := self.cells.axis.period:
+            centres = centres - period * np.floor((centres - low) / period)
+        return np.asarray(rank[self.bins.locate(centres)])
+
+    @property
+    def nested(self) -> bool:
+        """Whether no bin's edge does cut a cell."""
+        own, edges = np.array(self.cells.axis.edges), np.array(self.bins.axis.edges)
+        if period := self.cells.axis.period:
+            edges = (edges - own[0]) % period + own[0]
+        inside = edges[(edges > own[0]) & (edges < own[-1])]
+        apart = np.abs(inside - own[np.searchsorted((own[1:] + own[:-1]) / 2, inside)])
+        return bool(self.cells.axis.levels or (apart <= 0.05 * np.diff(own).max()).all())
+
+    def onto(self, bins: Partition, held: Array) -> "Binning":
+        """The same cells in other bins. `held` is the weight in each cell."""
+        edges = np.array(self.cells.axis.edges)
+        beyond = edges[[0, -1]] + 1e-3 * np.diff(edges).min() * np.array([-1, 1])
+        spilled = beyond[(held[[0, -1]] > 0) & (not self.cells.axis.periodic)]
+        return replace(self, bins=bins, spilled=tuple(spilled.tolist()))
 
     @cached_property
     def groups(self) -> Array:
@@ -64,11 +86,12 @@ def choose_bins(
     exact: bool = False,
     bins: int | None = None,
     levels: Array | None = None,
+    width: float | None = None,
     least: int = 60,
     most: int = MOST_LEVELS,
 ) -> Partition:
     """That many `bins`; or one for each of a discrete q's `levels`, up to `most`; or `least` or
-    more of a round width. Unless it is `exact`, the span widens to multiples of that width."""
+    more of a round `width`. Unless it is `exact`, the span widens to multiples of that."""
     low, high = span
     if bins:
         return Partition.along(np.linspace(low, high, bins + 1))
@@ -83,7 +106,7 @@ def choose_bins(
             stride = math.ceil(len(inside) / most)
             edges = edges_around(levels)[inside[0] : inside[-1] + 2]
             return Partition.along(np.append(edges[:-1:stride], edges[-1]))
-    width = round_width((high - low) / least)
+    width = width or round_width((high - low) / least)
     if exact:
         return Partition.along(np.linspace(low, high, round((high - low) / width) + 1))
     first, last = math.floor(low / width + 1e-6), math.ceil(high / width - 1e-6)

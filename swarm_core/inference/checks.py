@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from swarm_core.arrays import Array
+from swarm_core.coordinates.binning import Binning
 from swarm_core.inference.jackknife import stderr, weighted_mean
 from swarm_core.inference.measured import Measured
 from swarm_core.inference.prediction import Prediction
-from swarm_core.inference.statics import COMPARED_DEPTH, energy_of, significant_misfit
+from swarm_core.inference.statics import COMPARED_DEPTH, Statics, energy_of, significant_misfit
 
 
 class Numbers(Flag):
@@ -104,15 +105,14 @@ def beyond_error(difference: Array, errors: float = 2.0) -> Array:
     return np.asarray((np.abs(difference[0]) - errors * stderr(difference)).clip(min=0))
 
 
-def sampling_checks(measured: Measured, energy: Array) -> list[Check]:
+def sampling_checks(statics: Statics, binning: Binning, energy: Array) -> list[Check]:
     """`energy` is the replicated free energy of the bins."""
-    statics, by_bin = measured.statics, measured.increments.binning.by_bin
     checks = [
         Check("unjoined_weight", statics.unjoined),
         Check("bins_lacking", max(2 - np.isfinite(energy[0]).sum(), 0)),
     ]
     if all(check.passed for check in checks):
-        first, second = (energy_of(by_bin(half)) for half in statics.halves)
+        first, second = (energy_of(binning.by_bin(half)) for half in statics.halves)
         low = energy[0] < COMPARED_DEPTH
         shape = energy - weighted_mean(energy, low)[:, None]
         checks += [

@@ -42,6 +42,9 @@ def coefficients(prediction: Prediction, dt: float) -> Estimates:
     diffusion += jump_diffusion(increments)[:, None] / dt
     if not prediction.stepped:
         weight = prediction.share_of_bins(np.array(binning.bins.axis.edges), blurred=False)
+    if not (chain.period or chain.discrete):
+        first_node, last_node = prediction.confined.chain.nodes[[0, -1]]
+        supported &= (binning.q >= first_node) & (binning.q <= last_node)
     if not (prediction.stepped or chain.period or chain.discrete):
         # Within a step of its last value, q's own push is not told from a wall's.
         at_ends = np.minimum(chain.diffusion[0, [0, -1]], prediction.mean_diffusion[0])

@@ -44,7 +44,7 @@ class Judgement:
 
         on_levels, several = source.on_levels(measured), len(measured.increments.lags) > 1
         choice = choose_fit(measured, not source.recorded, on_levels, judge, first_lag)
-        checks = sampling_checks(measured, energy)
+        checks = sampling_checks(measured.statics, measured.increments.binning, energy)
         checks += source.checks(measured, choice.prediction if choice else None)
         if choice:  # a fault in the data is a fault in every fit
             spoiled = [check for check in checks if check.name == "saturation"]
@@ -107,12 +107,10 @@ def _refines(choice: Choice) -> bool:
     """Whether an equation's relaxation time is the measured one, only more precise."""
     prediction = choice.prediction
     fitted, measured = prediction.stated_relaxation_time, prediction.measured.relaxation_time
-    if not prediction.measured.relaxation.choice:
-        return True
     markov = choice.agreed and prediction.lags[0] == 1  # so the two can differ only by chance
-    return bool(
-        stderr(fitted) < stderr(measured) and (markov or not beyond_error(fitted - measured))
-    )
+    if markov or not prediction.measured.relaxation.choice:
+        return True
+    return bool(stderr(fitted) < stderr(measured) and not beyond_error(fitted - measured))
 
 
 def _no_equation(several_lags: bool, source: Source) -> Check:

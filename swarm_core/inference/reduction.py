@@ -9,12 +9,12 @@ from swarm_core.arrays import Array
 from swarm_core.inference import estimates as group
 from swarm_core.inference.checks import RULES, Numbers
 from swarm_core.inference.choice import Choice
-from swarm_core.inference.jackknife import interval_factor, stderr, widely_seen
+from swarm_core.inference.jackknife import interval_factor, stderr
 from swarm_core.inference.judgement import Judgement
 from swarm_core.inference.measured import Measured
 from swarm_core.inference.prediction import Prediction
 from swarm_core.inference.source import Source
-from swarm_core.inference.statics import anchored, energy_of
+from swarm_core.inference.statics import energy_in_bins
 from swarm_core.inference.tallies import Tallies
 from swarm_core.inference.variables import Axes, assemble, with_stderr
 from swarm_core.inference.verdict import verdict_lines
@@ -37,11 +37,7 @@ def reduce_tallies(
     """The result, with the equation fitted from `first_lag` on if it passes from there."""
     binning, dt = axes.binning, axes.dt
     measured = Measured.of(tallies, binning, axes.lags, source.interval)
-    seen = widely_seen(binning.by_bin(tallies["occupancy"].sum(axis=(1, 2))))
-    if source.unweighed:
-        seen &= (binning.q < source.unweighed[0]) | (binning.q > source.unweighed[1])
-    in_bins = binning.by_bin(measured.statics.probability)
-    energy = anchored(np.where(seen, energy_of(in_bins), np.nan))
+    energy = energy_in_bins(measured.statics, tallies, binning, source.unweighed)
     judgement = Judgement.of(measured, energy, source, first_lag)
 
     estimates, facts = _every_number(measured, energy, judgement, source, dt)

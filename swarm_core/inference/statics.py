@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from swarm_core.arrays import Array
+from swarm_core.coordinates.binning import Binning
 from swarm_core.dynamics.markov import quasi_stationary
 from swarm_core.inference.jackknife import (
     each_replicate,
@@ -53,6 +54,16 @@ def solve_statics(tallies: Tallies, interval: int) -> Statics:
         passage=np.where(passed, total("dwell") / total("arrivals"), np.nan),
         escape=np.where(escaped, interval / total("escape_flux"), np.nan),
     )
+
+
+def energy_in_bins(
+    statics: Statics, tallies: Tallies, binning: Binning, unweighed: tuple[float, float] | None
+) -> Array:
+    """Replicated. It is NaN where few blocks came, and in a span whose weight is `unweighed`."""
+    seen = widely_seen(binning.by_bin(tallies["occupancy"].sum(axis=(1, 2))))
+    if unweighed:
+        seen &= (binning.q < unweighed[0]) | (binning.q > unweighed[1])
+    return anchored(np.where(seen, energy_of(binning.by_bin(statics.probability)), np.nan))
 
 
 def _mix(share: Array, occupancy: Array) -> Array:

@@ -1,18 +1,19 @@
 """What sampling and counting hand to the inference: sums, kept apart by independent block."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count, takewhile
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 from swarm_core.arrays import Array
 from swarm_core.kernels.jit import kernel
 
 # On a circle the sine and the chord stand in for the displacement, which has no mean there.
 MOMENTS = ("count", "displacement", "squared_displacement", "sine", "squared_chord")
+_PARTS = ("data", "indices", "indptr")
 
 
 class Tallies(Mapping[str, Array]):
@@ -30,9 +31,56 @@ class Tallies(Mapping[str, Array]):
         """From dense arrays over (block, ...)."""
         return cls({name: (values.shape, _sparse(values)) for name, values in arrays.items()})
 
+    @classmethod
+    def stack(cls, parts: Sequence["Tallies"]) -> Self:
+        """Their blocks, one after another."""
+        parts = [part for part in parts if part]
+        blocks = sum(part.blocks for part in parts)
+        return cls(
+            {
+                name: ((blocks, *shape[1:]), vstack([part._sums[name][1] for part in parts], "csr"))
+                for name, (shape, _) in parts[0]._sums.items()
+            }
+        )
+
+    @classmethod
+    def restored(cls, saved: Mapping[str, Array]) -> Self:
+        sums = {}
+        for name in (key.removesuffix(".shape") for key in saved if key.endswith(".shape")):
+            shape = tuple(saved[f"{name}.shape"].tolist())
+            parts = tuple(saved[f"{name}.{part}"] for part in _PARTS)
+            sums[name] = shape, csr_array(parts, (shape[0], math.prod(shape[1:])))
+        return cls(sums)
+
+    def saved(self) -> dict[str, Array]:
+        """As plain arrays, still sparse."""
+        arrays = {}
+        for name, (shape, sums) in self._sums.items():
+            arrays[f"{name}.shape"] = np.array(shape)
+            arrays |= {f"{name}.{part}": getattr(sums, part) for part in _PARTS}
+        return arrays
+
     @property
     def blocks(self) -> int:
-        return next(iter(self._sums.values()))[0][0]
+        return next((shape[0] for shape, _ in self._sums.values()), 0)
+
+    def between(self, first: int, stop: int) -> "Tallies":
+        """Those blocks alone."""
+        return Tallies(
+            {
+                name: ((stop - first, *shape[1:]), sums[first:stop])
+                for name, (shape, sums) in self._sums.items()
+            }
+        )
+
+    def total(self) -> dict[str, Array]:
+        """Over the blocks, which are added in their order."""
+        return {
+            name: np.bincount(sums.indices, sums.data, sums.shape[1])
+            .astype(float)
+            .reshape(shape[1:])
+            for name, (shape, sums) in self._sums.items()
+        }
 
     def __add__(self, other: "Tallies") -> "Tallies":
         sums = self._sums | other._sums
@@ -62,7 +110,9 @@ def _sparse(values: Array) -> csr_array:
     filled = np.flatnonzero(values != 0)
     rows = np.searchsorted(filled, width * np.arange(len(values) + 1))
     columns = filled - np.repeat(width * np.arange(len(values)), np.diff(rows))
-    return csr_array((values.reshape(-1)[filled], columns, rows), (len(values), width))
+    index = np.int32 if max(width, len(filled)) < 2**31 else np.int64
+    parts = values.reshape(-1)[filled], columns.astype(index), rows.astype(index)
+    return csr_array(parts, (len(values), width))
 
 
 def moment_names(period: float | None) -> tuple[str, ...]:

@@ -118,6 +118,18 @@ def with_stderr(replicates: Mapping[str, Array]) -> dict[str, Array]:
     return values
 
 
+def on_shared_lags(results: list[xr.Dataset]) -> list[xr.Dataset]:
+    """The points of a sweep, on the lags of the one that has most."""
+    lags = max((result["lag"] for result in results), key=len)
+
+    def padded(result: xr.Dataset) -> xr.Dataset:
+        wide = result.reindex(lag=lags, fill_value={"first_lag_passes": False, "count": 0})
+        dt = result["lag_time"].values[0] / result["lag"].values[0]
+        return wide.assign(lag_time=wide["lag_time"].copy(data=lags.values * dt))
+
+    return [one if one.sizes["lag"] == len(lags) else padded(one) for one in results]
+
+
 def assemble(axes: Axes, values: Mapping[str, Any]) -> xr.Dataset:
     """A whole result, with NaN for whatever `values` lacks."""
     direction = np.array(["forward", "backward"], dtype=object)

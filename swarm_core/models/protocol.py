@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from swarm_core.arrays import Array
+from swarm_core.models.meter import current_listener
 
 State = dict[str, Array]
 Records = dict[str, Array]
@@ -43,13 +44,16 @@ def advance(
     Returns the final state and a float64 (len(at), replica) array for each name in ``record``.
     The arrays of the given state may be overwritten.
     """
+    count, stepped = replicas(state), current_listener()
     if fused := getattr(model, "advance", None):
         result: tuple[State, Records] = fused(state, at, record, rng)
+        stepped(count * int(at[-1]))
         return result
-    records = {name: np.empty((len(at), replicas(state))) for name in record}
+    records = {name: np.empty((len(at), count)) for name in record}
     for row, steps in enumerate(np.diff(at, prepend=0)):
         for _ in range(steps):
             state = model.step(state, rng)
+            stepped(count)
         if record:
             observed = model.observe(state)
             for name in record:

@@ -8,8 +8,7 @@ import numpy as np
 
 from swarm_core.arrays import Array
 from swarm_core.coordinates.coordinate import Quantity
-from swarm_core.errors import InputError
-from swarm_core.limits import MOST_SAMPLES
+from swarm_core.limits import check_samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +47,7 @@ class Recording:
         The other parameters are the attributes.
         """
         lengths = np.array([track.shape[-1] for track in tracks], np.int64)
-        if lengths.sum() > MOST_SAMPLES:
-            raise InputError(f"{lengths.sum():,} samples is past the limit of {MOST_SAMPLES:,}")
+        check_samples(int(lengths.sum()))
         joined = tracks[0] if len(tracks) == 1 else np.concatenate(tracks, axis=-1)
         values = np.ascontiguousarray(np.atleast_2d(joined), dtype=np.float64)
         lengths = lengths[lengths > 0]

@@ -1,54 +1,70 @@
-"""Short bursts of the model from the states that were lifted in one cell."""
+"""Short bursts of the model, from the states that one population kept in every cell."""
+
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from swarm_core.arrays import Array
-from swarm_core.coordinates.binning import Binning
-from swarm_core.inference.tallies import lag_ladder, moment_names, tally_pairs
-from swarm_core.models.protocol import State, replicas, take
+from swarm_core.inference.tallies import Tallies, moment_names, tally_pairs
+from swarm_core.models.protocol import State, take
+from swarm_core.sampling.layout import Layout
 from swarm_core.sampling.restriction import Restriction
+from swarm_core.sampling.rungs import BURST_RUNGS, up_to
 
-BATCH = 4_096
+MOST_PIECES_A_RUNG = 16  # more would make the stored tallies grow with the work
 
 
-def choose_lags(memory: float) -> list[int]:
-    """Up to 200 steps: fewer where q has forgotten by then, more where it has hardly moved."""
-    return lag_ladder(max(min(8 * memory, 200), 20, memory / 4))
+class Lifted(NamedTuple):
+    states: State  # equally many of each cell in turn
+    filled: Array  # whether each cell was ever visited
+
+
+class Piece(NamedTuple):
+    """The bursts of each cell with these numbers. They have one stream, and one set of tallies."""
+
+    first: int
+    stop: int
+
+
+def pieces_up_to(bursts: int, layout: Layout) -> list[Piece]:
+    """`bursts` is a rung. The pieces of a lower one are the first of these."""
+    pieces = []
+    for low, high in pairwise([0, *up_to(BURST_RUNGS, bursts)]):
+        batches = (high - low) * layout.binning.cells.size // layout.batch
+        count = max(min(batches, high - low, MOST_PIECES_A_RUNG), 1)
+        pieces += [
+            Piece(*ends)
+            for ends in pairwise(low + (high - low) * k // count for k in range(count + 1))
+        ]
+    return pieces
 
 
 def run_bursts(
-    restriction: Restriction,
-    lifted: State,
-    filled: Array,
-    bursts: int,
-    lags: Array,
-    binning: Binning,
-    rng: np.random.Generator,
-) -> dict[str, Array]:
-    """Tallies over (population, lag) of `bursts` bursts for each population that `filled` the cell.
-
-    `lifted` holds equally many states of each population in turn. A burst that is lost counts as
-    `started` alone.
-    """
-    cells, groups = binning.cells, binning.groups
+    restriction: Restriction, lifted: Lifted, piece: Piece, layout: Layout, rng: np.random.Generator
+) -> Tallies:
+    """One block, over (lag, cell). A burst that is lost counts as `started` alone."""
+    cells, groups, lags = layout.binning.cells, layout.binning.groups, np.array(layout.lags)
     names = moment_names(period := cells.axis.period)
-    moments = np.zeros((len(lags), len(filled), len(names)))
-    transitions = np.zeros((len(lags), len(filled), groups[-1] + 1))
-    each = replicas(lifted) // len(filled)
-    present = np.flatnonzero(filled).astype(np.int32)
-    total = len(present) * bursts
-    for first in range(0, total, BATCH):
-        rank, burst = np.divmod(np.arange(first, min(first + BATCH, total)), bursts)
-        population = present[rank]
-        state = take(lifted, population * each + burst % each)
+    moments = np.zeros((len(lags), cells.size, len(names)))
+    transitions = np.zeros((len(lags), cells.size, groups[-1] + 1))
+    present = np.flatnonzero(lifted.filled).astype(np.int32)
+    total = (piece.stop - piece.first) * len(present)
+    batches = -(-total // layout.batch)
+    for batch in range(batches):
+        numbers = np.arange(total * batch // batches, total * (batch + 1) // batches)
+        burst, rank = np.divmod(numbers, len(present))
+        cell = present[rank]
+        state = take(lifted.states, cell * layout.kept + (piece.first + burst) % layout.kept)
         start = restriction.value(state).copy()
         _, ends = restriction.trace(state, lags, rng)
         for k, end in enumerate(ends):
             tally_pairs(
-                start, end, population, cells.locate(end), 1, period or 0.0, groups,
+                start, end, cell, cells.locate(end), 1, period or 0.0, groups,
                 moments[k], transitions[k],
             )  # fmt: skip
-    return {name: moments[..., k].T for k, name in enumerate(names)} | {
-        "transitions": transitions.swapaxes(0, 1),
-        "started": np.outer(filled > 0, np.full(len(lags), float(bursts))),
+    sums = {name: moments[..., k] for k, name in enumerate(names)} | {
+        "transitions": transitions,
+        "started": np.outer(np.full(len(lags), float(piece.stop - piece.first)), lifted.filled),
     }
+    return Tallies.of({name: values[None] for name, values in sums.items()})

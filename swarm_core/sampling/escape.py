@@ -7,10 +7,11 @@ import numpy as np
 
 from swarm_core.arrays import Array
 from swarm_core.models.protocol import State, replicas, take
+from swarm_core.models.trial import state_layout
 from swarm_core.sampling.restriction import Restriction
 
-PILOT_RUNS, MOST_RUNS = 256, 8_192
-MOST_STEPS = 100_000_000  # of one replica, over all the timed runs
+MOST_RUNS, MOST_BYTES = 8_192, 256_000_000
+STEPS_A_PILOT_RUN = 400_000  # that the timed runs may take in all, for each run of their pilot
 LOOKS = 64
 TRIAL_WALKERS, HORIZON = 32, 50
 LONGEST_RECESSION = 131_072  # steps
@@ -66,15 +67,20 @@ def recede(
 
 
 def time_escape(
-    restriction: Restriction, centre: float, longest: float, rng: np.random.Generator
+    restriction: Restriction,
+    centre: float,
+    longest: float,
+    first_runs: int,
+    rng: np.random.Generator,
 ) -> Findings:
     """Time the loss of plain runs from `initial`, unless its mean is over `longest` steps."""
-    pilot = _Runs(restriction, PILOT_RUNS, rng)
-    while replicas(pilot.state) > PILOT_RUNS / 10:
+    pilot = _Runs(restriction, first_runs, rng)
+    while replicas(pilot.state) > first_runs / 10:
         pilot.go_on()
         if pilot.steps > longest / 10 and pilot.mean() > longest:
             return Findings()
-    count = int(np.clip(MOST_STEPS / pilot.mean(), PILOT_RUNS, MOST_RUNS))
+    most = min(MOST_RUNS, MOST_BYTES // state_layout(restriction.model).itemsize)
+    count = int(max(min(STEPS_A_PILOT_RUN * first_runs / pilot.mean(), most), first_runs))
     runs = _Runs(restriction, count, rng)
     while replicas(runs.state) and runs.steps < 30 * pilot.mean():
         runs.go_on()

@@ -1,5 +1,6 @@
 """What only a model can be asked: does it escape, or creep, and did walkers fill the range?"""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,11 +17,11 @@ from swarm_core.sampling.restriction import NO_WALLS, Restriction
 from swarm_core.sampling.survey import Plan
 
 ADVICE = Advice(
-    more_data="Raise coarse.steps, coarse.walkers or coarse.bursts.",
+    more_data="Raise coarse.steps or coarse.bursts, and run it again into the same store.",
     longer_lags="Try longer coarse.lags.",
     shorter_lags="Use shorter coarse.lags or a smaller dt.",
     other_variable='Try another coarse.variable, such as "diffusion_map".',
-    no_passages="Too few passages were seen to time them. Raise coarse.steps or coarse.walkers.",
+    no_passages="Too few passages were seen to time them. Raise coarse.steps.",
     steadier="Raise coarse.steps.",
     step="step",
 )
@@ -34,6 +35,8 @@ class SampledSource:
     restriction: Restriction
     plan: Plan
     effort: Effort
+    creep: float  # q has a mode slower than this many steps; 0 if none was seen
+    growth: Sequence[str]  # remarks on how far the sampling went
     recorded, length, advice = False, np.inf, ADVICE
 
     @property
@@ -49,7 +52,7 @@ class SampledSource:
 
     def checks(self, measured: Measured, prediction: Prediction | None) -> list[Check]:
         time, escape = self._timescale(measured), measured.statics.escape[0]
-        checks = [Check("creep", self.plan.creep / time)]
+        checks = [Check("creep", self.creep / time)]
         if np.isfinite(escape):
             checks.append(Check("escape_rate", time / escape, {"lifetimes": escape / time}))
         return checks
@@ -85,7 +88,7 @@ class SampledSource:
         if self.effort.range and len(reached) and np.ptp(reached) + 1 < len(binning.q):
             low, high = binning.q[reached[[0, -1]]]
             lines.append(f"Of the range, walkers filled only the bins from {low:g} to {high:g}.")
-        return [*lines, *self.plan.remarks]
+        return [*lines, *self.plan.remarks, *self.growth]
 
     def _predicted(self, prediction: Prediction, reach: float) -> Array:
         return passage_times(prediction.confined.chain, np.array(self.effort.passage), reach)

@@ -14,7 +14,6 @@ from swarm_core.sampling.population import Population
 from swarm_core.sampling.restriction import NO_WALLS, Restriction
 from swarm_core.sampling.settling import Settled
 
-WALKERS = 2_048
 SITES_PER_SPREAD = 4
 MOST_HOME_SITES, LEAST_CIRCLE_SITES = 400, 48
 # On each side of home lie even sites, and then sites that each grow wider than the last.
@@ -79,9 +78,10 @@ def explore(
     settled: Settled,
     asked: tuple[float, float] | None,
     depth: float,
+    scouts: int,
     rng: np.random.Generator,
 ) -> Terrain:
-    """Spread over the `asked` range and every site within `depth` of the most probable one.
+    """Spread `scouts` over the `asked` range and every site within `depth` of the likeliest.
 
     An angle spreads over the whole circle.
     """
@@ -95,8 +95,9 @@ def explore(
     state, weight = settled.state, np.ones(replicas(settled.state))
     eager = int(settled.memory / 200) | 1
     if settled.patience > 2 * eager and not transient:
-        state, weight = _explore_patiently(restriction, settled, sites, depth, lookout, rng)
-    population = Population(restriction, sites, state, weight, WALKERS, None, rng)
+        state, weight = _explore_patiently(restriction, settled, sites, depth, scouts, lookout, rng)
+    population = Population(restriction, sites, scouts, None, rng)
+    population.fill(state, weight)
     moves = np.zeros_like(population.flux)
     hull, known, quiet = home, 0, 0
 
@@ -154,6 +155,7 @@ def _explore_patiently(
     settled: Settled,
     sites: Cells,
     depth: float,
+    scouts: int,
     lookout: _Lookout,
     rng: np.random.Generator,
 ) -> tuple[State, Array]:
@@ -167,8 +169,8 @@ def _explore_patiently(
         # Walkers that go further are left for the trial of escape to judge.
         restriction = replace(restriction, walls=(edges[0], edges[-1]))
     cells = Cells(edges, sites.periodic, tuple(range(1, len(edges) - 2, MILESTONE_CELLS)))
-    weight = np.ones(replicas(settled.state))
-    population = Population(restriction, cells, settled.state, weight, WALKERS, None, rng)
+    population = Population(restriction, cells, scouts, None, rng)
+    population.fill(settled.state, np.ones(replicas(settled.state)))
     covered = quiet = 0
     for _ in range(MOST_ROUNDS):
         _climb(population, [], depth, 4, settled.patience, lookout)

@@ -9,12 +9,14 @@ import numpy as np
 from swarm_core.arrays import Array
 from swarm_core.coordinates.levels import ENTRIES_PER_LEVEL, find_levels
 from swarm_core.limits import MOST_CELLS
+from swarm_core.models.trial import state_layout
 from swarm_core.sampling.angles import origin_of
 from swarm_core.sampling.cells import Cells
 from swarm_core.sampling.effort import Effort
 from swarm_core.sampling.escape import Findings
 from swarm_core.sampling.exploring import DEEPEST, Terrain, filled_in
 from swarm_core.sampling.restriction import Restriction
+from swarm_core.sampling.rungs import STEP_RUNGS, nearest
 from swarm_core.sampling.settling import Settled
 from swarm_core.sampling.wells import bottoms, narrowest_well
 
@@ -40,17 +42,19 @@ class Plan(Findings):
     levels: tuple[float, ...] | None  # the values of a discrete q within the extent
     spread: float  # the standard deviation within the narrowest well that matters
     memory: float  # for how long q remembers where in its well it was
-    creep: float  # q has a mode slower than this; 0 if none was seen
+    home: tuple[float, float]  # where plain runs stay
+    last_leg: int  # of the pilot
     transient: tuple[float, float] | None  # open-ended; the stationary weight here is unknown
     absorbing: tuple[float, ...]
     walls: tuple[float, float]  # the points of no return, or NO_WALLS
     cells: Cells
     goals: tuple[int, ...]  # the cells that warming up must reach
+    plain_runs: int
     burn_in: int
     walkers: int
     interval: int
     looks: int  # in each interval; resampling goes by their mean, to see through a fast part of q
-    steps: int
+    steps: int  # to tally, unless the user says otherwise
 
     def restricted(self, restriction: Restriction) -> Restriction:
         """With NaN for every lost replica, and an angle within the extent."""
@@ -63,9 +67,11 @@ class Plan(Findings):
 
 
 def make_plan(restriction: Restriction, settled: Settled, terrain: Terrain, effort: Effort) -> Plan:
-    """Fill in whatever the `effort` leaves open."""
-    steps = effort.steps or max(round(7 * settled.memory), 2_000)
-    walkers = effort.walkers or int(np.clip(2 * STEPS_PER_POPULATION / steps, 1_024, 4_096))
+    """Nothing here depends on the settings that can be raised later, such as `steps`."""
+    state_bytes = state_layout(restriction.model).itemsize
+    steps = nearest(STEP_RUNGS, max(7 * settled.memory, 2_000))
+    ample = max(2 * STEPS_PER_POPULATION // steps, 1_024)
+    walkers = effort.walkers or min(ample, effort.most_walkers(state_bytes))
     period, sites = restriction.quantity.period, terrain.sites
     transient = settled.transient
     lingering = (transient.furthest,) if transient else ()
@@ -117,12 +123,14 @@ def make_plan(restriction: Restriction, settled: Settled, terrain: Terrain, effo
         levels=_levels(terrain.levels, extent, period),
         spread=spread,
         memory=settled.memory,
-        creep=0.0 if any(terrain.ways_out) else settled.creep,
+        home=settled.home,
+        last_leg=settled.last_leg,
         transient=transient.span if transient else None,
         absorbing=restriction.absorbing,
         walls=terrain.walls,
         cells=cells,
         goals=tuple(np.flatnonzero(np.isin(cells.stretch, goals)).tolist()),
+        plain_runs=effort.plain_runs(state_bytes),
         burn_in=settled.burn_in,
         walkers=walkers,
         interval=effort.interval or int(terrain.intervals[choice]),

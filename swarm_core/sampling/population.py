@@ -1,6 +1,7 @@
 """A weighted ensemble: a population of walkers that resampling keeps spread along q."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -23,8 +24,6 @@ class Population:
         self,
         restriction: Restriction,
         cells: Cells,
-        state: State,
-        weight: Array,
         walkers: int,
         passage: Passage | None,
         rng: np.random.Generator,
@@ -39,9 +38,11 @@ class Population:
         self.model_steps = 0
         self.reset()
 
-        q = restriction.value(state)
+    def fill(self, state: State, weight: Array) -> None:
+        """With its first walkers."""
+        q = self.restriction.value(state)
         self.state, self.weight = state, weight
-        self.cell = cells.locate(q)
+        self.cell = self.cells.locate(q)
         if self.ranges is not None:
             distance = np.abs(q[:, None] - q[:, None].clip(*self.ranges.T))
             nearer = distance[:, 1] < distance[:, 0]
@@ -56,9 +57,7 @@ class Population:
 
     def run(self, rounds: int, interval: int, watch: Watcher | None = None) -> None:
         """Resample after every `interval` steps. `watch` sees (state, q, cell, weight) first."""
-        looks = np.unique(-(-np.arange(1, self.looks + 1) * interval // self.looks))
-        at = looks if self.ranges is None else np.arange(1, interval + 1)
-        rows = np.searchsorted(at, looks)
+        at, rows = _schedule(interval, self.looks, self.ranges is not None)
         for _ in range(rounds):
             self.state, trace = self.restriction.trace(self.state, at, self.rng)
             self.model_steps += interval * len(self.cell)
@@ -135,3 +134,11 @@ class Population:
         if not len(parent):
             raise SwarmError(f"every walker left the range of {self.restriction.name} for good")
         self.state = take(self.state, parent)
+
+
+@lru_cache
+def _schedule(interval: int, looks: int, every_step: bool) -> tuple[Array, Array]:
+    """The steps of an interval after which q is read, and which of those readings are looks."""
+    looked = np.unique(-(-np.arange(1, looks + 1) * interval // looks))
+    at = np.arange(1, interval + 1) if every_step else looked
+    return at, np.searchsorted(at, looked)

@@ -89,6 +89,11 @@ class Restriction:
             lost |= q == value
         return lost
 
+    def until_lost(self, q: Array) -> Array:
+        """Values, or a trace, with NaN from where each replica is lost."""
+        q = np.where(self.lost(q), np.nan, q)
+        return _lost_for_good(q) if q.ndim > 1 else q
+
     def overflowed(self, state: State) -> Array:
         """Whether the model's own numbers have become NaN or infinite, for each replica."""
         return np.isnan(self.unbounded.value(state)) & (not self.coordinate.learned)
@@ -101,8 +106,7 @@ class Restriction:
     def _read(self, frames: dict[str, Array]) -> Array:
         q = np.ascontiguousarray(self.coordinate(frames)[..., 0])
         if self.absorbing or not self.walls[0] <= q.min() <= q.max() <= self.walls[1]:
-            q = np.where(self.lost(q), np.nan, q)
-            q = _lost_for_good(q) if q.ndim > 1 else q
+            q = self.until_lost(q)
         if self.origin is not None and (period := self.quantity.period):
             q = q - period * np.floor((q - self.origin) / period)
         return q

@@ -1,26 +1,26 @@
 """Plain runs from the model's own start, to learn the scales of q and whether it settles."""
 
-import math
 from dataclasses import asdict, dataclass, replace
+from itertools import count
 
 import numpy as np
 
 from swarm_core.arrays import Array
 from swarm_core.coordinates.levels import find_levels
 from swarm_core.errors import InputError
-from swarm_core.models.protocol import State, replicas, take
+from swarm_core.models.protocol import State, take
 from swarm_core.sampling.angles import about_their_centre
 from swarm_core.sampling.escape import TRIAL_WALKERS, Findings, overflow_remark, recede, time_escape
+from swarm_core.sampling.pilot import FRAMES, Pilot
 from swarm_core.sampling.restriction import Restriction
 from swarm_core.sampling.transients import LEAST_DEPARTURES, Transient, follow_strays
 from swarm_core.sampling.wells import narrowest_well
 
-REPLICAS, LEAST_SURVIVORS = 256, 32
-FRAMES = 64
+LEAST_SURVIVING = 1 / 8
 LAGS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)  # in frames
 MOST_ABSORBING = 4
-CREEPING = 1.9  # about 1.2 with no slow mode, and 5 standard errors above that
 SHORTEST, LONGEST = 1_024, 131_072
+FEWEST_LEGS = (SHORTEST // FRAMES).bit_length()
 # How much the squared displacement grows when the lag is made four times as long.
 LEVEL, DIFFUSING, RUNNING = 1.1, 2.0, 8.0
 
@@ -37,8 +37,8 @@ class Settled:
     memory: float  # steps for which q remembers where in its well it was
     burn_in: int
     steps: int  # of each plain run
+    last_leg: int
     levels: Array | None  # those seen so far, if q is discrete
-    creep: float  # q has a mode slower than this many steps; 0 if none was seen
     transient: Transient | None
     overflowed: bool
 
@@ -59,20 +59,20 @@ class Unsettled(Findings):
 
 
 def settle(
-    restriction: Restriction, longest: int, rng: np.random.Generator
+    restriction: Restriction, pilot: Pilot, longest: int, rng: np.random.Generator
 ) -> Settled | Unsettled | Absorbed:
     """Double the length of the runs until their displacement stops growing with the lag."""
-    state = restriction.model.initial(REPLICAS, rng)
-    time, history = np.zeros(1, dtype=int), restriction.value(state)[None].copy()
+    time, history = np.zeros(1, dtype=int), restriction.until_lost(pilot.leg(-1)[1])
     moved: dict[int, Array] = {}  # each replica's mean distance after so many steps
-    stride = 1
-    while True:
+    for number in count():
+        stride = 2**number
         at = stride * np.arange(1, FRAMES + 1)
-        state, q = restriction.trace(state, at, rng)
+        state, q = pilot.leg(number)
+        q = restriction.until_lost(q)
         q[:, np.isnan(history[-1]) & (time[-1] > 0)] = np.nan
         time, history = np.append(time, time[-1] + at), np.vstack([history, q])
         alive = np.isfinite(q[-1])
-        if alive.sum() < LEAST_SURVIVORS:
+        if alive.mean() < LEAST_SURVIVING:
             return _escape(restriction, state, int(time[-1]), history, False, rng)
         for lag in LAGS:
             moved[lag * stride] = np.abs(restriction.displacement(q[:-lag], q[lag:])).mean(axis=0)
@@ -88,7 +88,6 @@ def settle(
                 break
         if (0 < far <= LEVEL * near and at[-1] >= SHORTEST) or at[-1] >= longest:
             break
-        stride *= 2
 
     if far == 0:
         raise InputError(f"{restriction.name} hardly changes in {time[-1]:,} steps of the model")
@@ -146,8 +145,8 @@ def _settled(
         memory=memory,
         burn_in=int(max(2 * time[arrived.argmax()], 4 * memory, 100)),
         steps=int(time[-1]),
+        last_leg=(len(time) - 1) // FRAMES - 1,
         levels=levels,
-        creep=_creep(restriction, take(state, np.arange(replicas(state))), memory, rng),
         transient=transient,
         overflowed=overflowed,
     )
@@ -177,33 +176,6 @@ def _never_left(history: Array) -> tuple[float, ...]:
 
 def _within(q: Array, span: tuple[float, float]) -> Array:
     return (q >= span[0]) & (q <= span[1])
-
-
-def _creep(
-    restriction: Restriction, state: State, memory: float, rng: np.random.Generator
-) -> float:
-    """Look for a mode far slower than `memory`, too faint as yet to lift the displacement.
-
-    Without one, the variance of a time average falls as one over its length.
-    """
-    steps = min(160 * memory, max(LONGEST / 4, 50 * memory))
-    if steps > LONGEST:
-        return 0.0
-    stride = math.ceil(steps / FRAMES)
-    _, q = restriction.trace(state, stride * np.arange(1, FRAMES + 1), rng)
-    if period := restriction.quantity.period:
-        q = np.exp(2j * np.pi * q / period)
-    elif np.isfinite(q).any():
-        # Averages of a heavy tail do not narrow either.
-        low, high = np.nanquantile(q, [0.05, 0.95])
-        q = q.clip(low, high) if low < high else q
-
-    def scatter(frames: int) -> float:
-        changes = np.diff(q.reshape(-1, frames, q.shape[1]).mean(axis=1), axis=0)
-        squares = np.sort(np.abs(changes[np.isfinite(changes)]) ** 2)
-        return float(frames * squares[: int(0.98 * len(squares))].sum() / max(len(squares), 1))
-
-    return float(2 * stride) if scatter(FRAMES // 2) > CREEPING * scatter(FRAMES // 8) else 0.0
 
 
 def _bulk(q: Array) -> tuple[float, float]:
@@ -243,7 +215,7 @@ def _escape(
         restriction = replace(restriction, walls=(start - reach, start + reach))
     inside = np.append(history[~restriction.lost(history)], restriction.absorbing)
     extent = float(inside.min()), float(inside.max())
-    found = time_escape(restriction, sum(extent) / 2, 4 * steps, rng)
+    found = time_escape(restriction, sum(extent) / 2, 4 * steps, history.shape[1], rng)
     if overflowed:
         found = replace(found, remarks=(*found.remarks, overflow_remark(restriction.name)))
     return Unsettled(extent, steps, **asdict(found))

@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+import zarr
 from scipy.signal import lfilter
 
 import swarm_core
@@ -58,3 +59,28 @@ def test_a_stored_map_knows_its_columns_and_says_when_it_bridged_a_gap(tmp_path)
     assert "disconnected" in flows.embed(table, components=2, out=tmp_path / "m.zarr").note
     with pytest.raises(swarm_core.InputError, match="feature names"):
         flows.load_map(tmp_path / "m.zarr").transform(table[["y", "x", "z"]])
+
+
+def test_control_characters_in_a_name_do_not_reach_the_terminal(tmp_path):
+    name, x = "x\x1b[2J\x9b\x07", np.random.default_rng(0).normal(size=(2000, 2)).cumsum(axis=0)
+    np.savetxt(tmp_path / "one.csv", x[:, 0], header=name, comments="", encoding="utf-8")
+    np.savetxt(
+        tmp_path / "two.csv", x, delimiter=",", header=f"{name},y", comments="", encoding="utf-8"
+    )
+    done = swarm_flows("estimate", "one.csv", "--no-report", cwd=tmp_path)
+    shown = swarm_flows("inspect", "one-estimate.zarr", cwd=tmp_path)
+    refused = swarm_flows("estimate", "two.csv", cwd=tmp_path, check=False)
+    for text in (done.stdout, shown.stdout, refused.stderr):
+        assert r"x\x1b[2J" in text and text.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize(
+    ("command", "shape", "complaint"),
+    [("estimate", (4 * 10**9,), "past the limit"), ("embed", (10**9, 4), "takes at most")],
+)
+def test_an_oversized_array_is_refused_before_it_is_loaded(tmp_path, command, shape, complaint):
+    """As floats it would not fit in memory. The files are sparse."""
+    np.lib.format.open_memmap(tmp_path / "x.npy", "w+", np.int8, shape)
+    zarr.create_array(tmp_path / "x.zarr", shape=shape, dtype="i1")
+    for name in ("x.npy", "x.zarr"):
+        assert complaint in swarm_flows(command, name, cwd=tmp_path, check=False).stderr

@@ -1,7 +1,10 @@
+import re
+
 import pytest
 
 from commands import swarm_flows
 from swarm_core.errors import InputError, SwarmError
+from swarm_flows.model_source import ModelSource
 from swarm_flows.study import load_study
 
 SMALL = [
@@ -43,7 +46,7 @@ def test_it_runs_from_elsewhere_and_an_edit_is_a_changed_config(folder):
         text = (file := folder / "study" / name).read_text()
         file.write_text(text + "# changed\n")
         refusal = swarm_flows("run", "study/c.toml", *SMALL, cwd=folder, check=False).stderr
-        assert "file was edited" in refusal
+        assert "was edited" in refusal
         file.write_text(text)
 
 
@@ -71,3 +74,33 @@ def test_a_broken_file_is_named(folder, text, error, message):
 def test_an_installed_model_by_its_module():
     study = load_study({"model": {"name": "support:OrnsteinUhlenbeck", "rate": 2.0}})
     assert (study.model().rate, study.variable) == (2.0, "x")
+
+
+@pytest.mark.parametrize(
+    "statement", ["from lib import rules", "import lib.rules as rules", "from lib.rules import *"]
+)
+def test_an_edit_anywhere_in_an_imported_package_is_noticed(tmp_path, statement):
+    files = {
+        "model.py": statement,
+        "lib/__init__.py": "",
+        "lib/rules.py": "from .deep import rate",
+        "lib/deep/__init__.py": "",
+        "lib/deep/rate.py": "from .. import base",
+        "lib/base.py": "",
+        "lib/unused.py": "",
+    }
+    (tmp_path / "lib/deep").mkdir(parents=True)
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    for name, text in files.items():
+        before = ModelSource.find("model.py:Model", tmp_path).digest
+        (tmp_path / name).write_text(text + "\n# changed")
+        noticed = ModelSource.find("model.py:Model", tmp_path).digest != before
+        assert noticed == (name != "lib/unused.py"), name
+
+
+def test_a_crash_names_the_signal_and_the_model(folder):
+    crashing = MODEL.replace('raise RuntimeError("too far")', "__import__('ctypes').string_at(0)")
+    (folder / "study/drifter.py").write_text(crashing)
+    done = swarm_flows("run", "study/c.toml", "--set=model.limit=11", cwd=folder, check=False)
+    assert re.search(r"error: .*drifter\.py:Drifter.*Segmentation fault", done.stderr)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 import pytest
@@ -11,13 +11,15 @@ from scipy import stats
 from scipy.ndimage import gaussian_filter1d
 
 from awkward_models import Angle, Consensus, Jumps, Locusts, Mill, Runaway, Squares, WideTails
+from swarm_core.analysis import Analysis
+from swarm_core.coordinates.binning import Binning
 from swarm_core.coordinates.partition import Partition
 from swarm_core.dynamics.markov import quasi_stationary
 from swarm_core.errors import InputError
 from swarm_core.sampling.effort import Effort
 from swarm_core.sampling.restriction import Restriction
-from swarm_core.sampling.sampler import sample_population
-from swarm_core.sampling.survey import Plan, Unsettled, survey
+from swarm_core.sampling.sampler import in_halves
+from swarm_core.sampling.survey import Plan, Unsettled
 
 slow = pytest.mark.slow
 PLANS = TypeAdapter(Plan | Unsettled)
@@ -27,19 +29,27 @@ class Surveyed:
     """A model's plan, as it comes back from storage, and what its populations then measure."""
 
     def __init__(self, model, seed=0, **effort):
-        self.model, self.rng, self.effort = model, np.random.default_rng(seed), Effort(**effort)
-        (name,) = model.observe(model.initial(1, self.rng))
-        self.restriction = Restriction.to_observable(model, name)
-        stored = json.dumps(asdict(survey(self.restriction, self.effort, self.rng)))
+        (name,) = model.observe(model.initial(1, np.random.default_rng(0)))
+        self.analysis = Analysis(Restriction.to_observable(model, name), Effort(**effort), seed)
+        self.model, self.pilot = model, self.analysis.pilot()
+        stored = json.dumps(asdict(self.analysis.survey(self.pilot)))
         assert len(stored) < 5_000
         self.plan = PLANS.validate_python(json.loads(stored))
         self.remarks = " ".join(self.plan.remarks)
 
+    @property
+    def creep(self):
+        return self.analysis.creep(self.pilot, self.plan)
+
     def sample(self, edges, populations=4):
         """Sets `probability` over the partition's cells, and the times."""
         partition = Partition.along(edges, periodic=bool(self.plan.period))
-        arguments = self.restriction, self.plan, partition, self.effort.passage, 1, self.rng
-        runs = [sample_population(*arguments)[0] for _ in range(populations)]
+        layout = self.analysis.lay_out(self.plan)
+        layout, runs = replace(layout, binning=Binning(partition, partition), kept=1), []
+        for k in range(populations):
+            sampler = self.analysis.sampler(self.plan, layout, k)
+            sampler.run(self.plan.steps)
+            runs.append(in_halves(sampler.by_rung, self.plan.steps).total())
         total = {name: sum(run[name] for run in runs) for name in runs[0]}
         flux = np.column_stack([total["flux"].sum(axis=0), total["escape_flux"].sum(axis=0)])
         share, self.occupancy = quasi_stationary(flux), total["occupancy"].sum(axis=0)
@@ -152,7 +162,7 @@ def test_a_wide_tail_is_no_escape():
     assert found.sample(edges).error(exact, depth=20) < 0.25
     assert found.error(exact, depth=6) < 0.05
     assert found.escape_time == np.inf
-    assert not found.plan.creep
+    assert not found.creep
     assert not found.remarks
 
 
@@ -167,7 +177,7 @@ def test_heavy_tailed_kicks_are_no_escape():
     assert found.sample(edges).error(np.diff(below, prepend=0, append=1), depth=10) < 0.06
     assert found.escape_time == np.inf
     assert found.plan.memory == pytest.approx(50, rel=0.3)
-    assert not found.plan.creep
+    assert not found.creep
 
 
 @slow
@@ -177,7 +187,7 @@ def test_locusts_switch_and_do_not_creep():
     np.testing.assert_allclose(found.passage_time, 617, rtol=0.06)
     assert found.error(found.probability[::-1], depth=5) < 0.1
     assert found.escape_time == np.inf
-    assert not found.plan.creep
+    assert not found.creep
 
 
 def test_an_overflow_is_an_escape():
@@ -185,7 +195,7 @@ def test_an_overflow_is_an_escape():
     assert found.escape_time == pytest.approx(405, rel=0.1)
     assert found.plan.escape_steps is None
     assert "overflowed" in found.remarks
-    restriction = found.plan.restricted(found.restriction)
+    restriction = found.plan.restricted(found.analysis.restriction)
     _, q = restriction.trace({"x": np.array([0.0, 2.0])}, np.array([1, 500]), found.rng)
     np.testing.assert_array_equal(np.isnan(q), [[False, True], [False, True]])
 
@@ -222,7 +232,7 @@ def test_cauchy_kicks_neither_escape_nor_creep():
     edges = np.linspace(*found.plan.extent, 41)
     assert found.sample(edges).error(np.diff(stats.cauchy.cdf(edges), prepend=0, append=1), 6) < 0.1
     assert found.escape_time == np.inf
-    assert not found.plan.creep
+    assert not found.creep
 
 
 def test_a_quick_loss_is_timed_from_the_start():
@@ -242,13 +252,13 @@ def test_a_plan_carries_the_time_from_the_start_too():
 
         def step(self, state, rng):
             k, draw = state["k"], rng.random(len(state["k"]))
-            return {"k": k + (draw < 0.02 * k) - (draw > 1 - 0.01 * k * (1 + k / 12))}
+            return {"k": k + (draw < 0.02 * k) - (draw > 1 - 0.01 * k * (1 + k / 14))}
 
         def observe(self, state):
             return state
 
     k = np.arange(1, 40)
-    birth, death = 0.02 * k, 0.01 * k * (1 + k / 12)
+    birth, death = 0.02 * k, 0.01 * k * (1 + k / 14)
     chain = np.diag(birth + death) - np.diag(birth[:-1], 1) - np.diag(death[1:], -1)
     plan = Surveyed(Population()).plan
     assert isinstance(plan, Plan)
@@ -280,7 +290,7 @@ def test_uneven_levels_are_found():
 def test_an_undeclared_angle_is_recognised():
     found = Surveyed(Angle())
     assert found.plan.extent == (-np.pi, np.pi)
-    assert found.plan.restricted(found.restriction).quantity.period == 2 * np.pi
+    assert found.plan.restricted(found.analysis.restriction).quantity.period == 2 * np.pi
     assert "period of 2π" in found.remarks
     assert found.plan.spread == pytest.approx(0.4, rel=0.15)
     edges = np.linspace(-np.pi, np.pi, 41)
@@ -307,7 +317,7 @@ def test_the_whole_circle_is_covered(height, turning, options):
     found = Surveyed(model)
     assert found.plan.extent == (model.turn or (-np.pi, np.pi))
     assert bool(found.remarks) != model.declared
-    assert not found.plan.creep
+    assert not found.creep
     edges = np.linspace(*found.plan.extent, 41)
     exact = on_the_circle(lambda q: -height * np.cos(q / model.scale), edges)
     assert found.sample(edges).error(exact, depth=60) < 0.03 + 0.015 * height

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
+from swarm_core.durations import to_seconds
 from swarm_core.errors import InputError
 from swarm_core.machine import usable_cores, usable_memory
 from swarm_flows.bundled import locate
-from swarm_flows.clusters.quantities import to_bytes, to_seconds
 from swarm_flows.settings import Table, read_toml, unknown, validate
 
 # sbatch options that would change what a job runs, or hide it or its log from the driver.
@@ -17,6 +17,18 @@ _RESERVED = (
     "wrap", "job-name", "output", "error", "chdir", "array", "wait", "clusters", "test-only",
     "partition", "account", "time", "mem", "cpus-per-task", "nodes", "ntasks", "quiet",
 )  # fmt: skip
+
+
+def to_bytes(text: str) -> int:
+    """Units are powers of 1024, as in SLURM, however they are spelled.
+
+    >>> to_bytes("1.5 GB") == to_bytes("1536M")
+    True
+    """
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([MGT])(?:i?B)?", text, re.IGNORECASE | re.ASCII)
+    if not match or float(match[1]) == 0:
+        raise ValueError(f'write a size above zero, such as "500MB" or "16GB", not {text!r}')
+    return int(float(match[1]) * 1024 ** (2 + "MGT".index(match[2].upper())))
 
 
 def _plain(text: str) -> str:

@@ -1,9 +1,10 @@
 """Wait for tasks without ever waiting on a cluster that cannot finish them."""
 
 import asyncio
+import concurrent.futures
 import queue
-from collections.abc import Callable, Generator, Iterable, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from dask.delayed import Delayed
@@ -13,8 +14,6 @@ from distributed import Client, Future, KilledWorker
 from swarm_core.errors import SwarmError
 
 _CHECK_SECONDS = 0.2
-
-Arrival = tuple[Future[Any], Any]
 
 
 class Session:
@@ -33,61 +32,86 @@ class Session:
 
     def completed(self, futures: Iterable[Future[Any]]) -> Generator[Future[Any]]:
         """Each future as it finishes. One whose task raised is yielded too."""
-        with closing(self._arrivals(futures, fetch=False)) as arrivals:
-            for future, _ in arrivals:
-                yield future
+        with closing(Stream(self)) as stream:
+            for future in futures:
+                stream.follow(future, fetch=False)
+            while stream.awaited:
+                yield from (future for future, _ in stream.finished())
 
     def run(self, tasks: Sequence[Delayed]) -> Generator[Any]:
         """Each task's result as it finishes. The first failure is raised and cancels the rest."""
-        self.check()
-        futures = self.client.compute(list(tasks), optimize_graph=False) if tasks else []
-        try:
-            with closing(self._arrivals(futures, fetch=True)) as arrivals:
-                for future, result in arrivals:
-                    if future.status == "error":
-                        future.result()
-                    future.release()  # or losing its worker would compute it again
-                    yield result
-        finally:
-            if self.client.status == "running":
-                for future in futures:
-                    future.release()
-                # Let the releases through, so that a later graph can use the same keys afresh.
-                self.client.sync(asyncio.sleep, 0, callback_timeout=5)
+        with self.stream() as stream:
+            for future in self.client.compute(list(tasks), optimize_graph=False) if tasks else []:
+                stream.follow(future, fetch=True)
+            while stream.awaited:
+                yield from (result for _, result in stream.arrived())
 
-    def _arrivals(self, futures: Iterable[Future[Any]], *, fetch: bool) -> Generator[Arrival]:
-        self.check()
-        awaited = list(futures)
-        arrived: queue.SimpleQueue[tuple[Future[Any], Any, Exception | None]] = queue.SimpleQueue()
+    @contextmanager
+    def stream(self) -> Iterator["Stream"]:
+        """For tasks that arise one from another. Those unfinished at the end are cancelled."""
+        with closing(Stream(self)) as stream:
+            try:
+                yield stream
+            finally:
+                if self.client.status == "running":
+                    for future in stream.awaited:
+                        future.release()
+                    # Let the releases through, so that later tasks can use the same keys afresh.
+                    self.client.sync(asyncio.sleep, 0, callback_timeout=5)
 
+
+class Stream:
+    """Tasks that are under way."""
+
+    def __init__(self, session: Session) -> None:
+        session.check()
+        self._session = session
+        self.awaited: dict[Future[Any], concurrent.futures.Future[None]] = {}
+        self._arrivals = queue.SimpleQueue[tuple[Future[Any], Any, Exception | None]]()
+
+    def submit(self, task: Delayed, priority: int = 0) -> None:
+        # With no timeout, tasks of one priority start in the order in which they came.
+        options = {"optimize_graph": False, "priority": priority, "fifo_timeout": 0}
+        self.follow(self._session.client.compute(task, **options), fetch=True)
+
+    def arrived(self) -> Iterator[tuple[str, Any]]:
+        """The keys and results of those that finish within a moment. A failure is raised."""
+        for future, result in self.finished():
+            try:
+                if future.status == "error":
+                    future.result()
+            finally:
+                future.release()  # or losing its worker would compute it again
+            yield str(future.key), result
+
+    def follow(self, future: Future[Any], *, fetch: bool) -> None:
         # Results are fetched on the client's loop: a fetch blocks while its worker is replaced.
-        async def follow(future: Future[Any]) -> None:
+        async def arrive() -> None:
             try:
                 failed = await future.exception() is not None
-                arrived.put((future, await future if fetch and not failed else None, None))
+                self._arrivals.put((future, await future if fetch and not failed else None, None))
             except Exception as error:
-                arrived.put((future, None, error))
+                self._arrivals.put((future, None, error))
 
-        async def follow_all() -> None:
-            await asyncio.gather(*map(follow, awaited))
+        loop: Any = self._session.client.loop
+        self.awaited[future] = asyncio.run_coroutine_threadsafe(arrive(), loop.asyncio_loop)
 
-        loop: Any = self.client.loop
-        following = asyncio.run_coroutine_threadsafe(follow_all(), loop.asyncio_loop)
-        try:
-            remaining = len(awaited)
-            while remaining:
-                try:
-                    future, result, error = arrived.get(timeout=_CHECK_SECONDS)
-                except queue.Empty:
-                    self.check()
-                    continue
-                self.check()
-                _refuse_if_abandoned(future)
-                if error:
-                    raise error
-                remaining -= 1
-                yield future, result
-        finally:
+    def finished(self) -> Iterator[tuple[Future[Any], Any]]:
+        arrivals = []
+        with suppress(queue.Empty):
+            arrivals.append(self._arrivals.get(timeout=_CHECK_SECONDS))
+            while True:
+                arrivals.append(self._arrivals.get_nowait())
+        self._session.check()
+        for future, result, error in arrivals:
+            _refuse_if_abandoned(future)
+            if error:
+                raise error
+            del self.awaited[future]
+            yield future, result
+
+    def close(self) -> None:
+        for following in self.awaited.values():
             with suppress(RuntimeError):  # the loop has closed
                 following.cancel()
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swarm_core.errors import InputError
-from swarm_flows.readers.table import Column, Floats, sorted_codes
+from swarm_flows.readers.table import Column, Floats, ShapeCheck, sorted_codes
 
 REAL = "biuf"  # dtype kinds
 
@@ -90,12 +90,14 @@ def is_npy(path: Path) -> bool:
     return path.suffix.lower() in (".npy", ".npz")
 
 
-def open_npy(path: Path) -> NDArray[Any]:
+def open_npy(path: Path, check: ShapeCheck) -> NDArray[Any]:
     """Memory-mapped, which also rules out pickles; copy-on-write, so the file never changes."""
     try:
-        return np.asarray(np.lib.format.open_memmap(path, mode="c"))
+        array = np.asarray(np.lib.format.open_memmap(path, mode="c"))
     except (ValueError, TokenError):
         raise InputError(
             "not a whole .npy file of numbers (pickles and .npz are not read); "
             "save one array with numpy.save"
         ) from None
+    check(array.shape)
+    return array

@@ -11,6 +11,7 @@ from swarm_flows.readers.table import (
     Column,
     ColumnSource,
     Floats,
+    ShapeCheck,
     counts_rows,
     find_column,
     listing,
@@ -24,24 +25,29 @@ Note = Callable[[str], object]
 
 
 def read_points(
-    path: Path | str, *, columns: Sequence[str] | None = None, note: Note = lambda _: None
+    path: Path | str,
+    *,
+    columns: Sequence[str] | None = None,
+    note: Note = lambda _: None,
+    check: ShapeCheck = lambda _: None,
 ) -> Floats:
     """An array over (point, feature) from delimited text, .npy or Zarr. NaN is passed through.
 
     Without `columns`, those that hold text or name, number or time the rows are left out.
-    `note` is called with each statement about how the file was understood.
+    `note` is called with each statement about how the file was understood, and `check` with
+    the shape of the data before it is loaded.
     """
     path = Path(path)
     with reading(path), np.errstate(invalid="ignore"):
         table: ColumnSource
         if path.is_dir():
-            table, columns = _open_store(path, columns, note)
+            table, columns = _open_store(path, columns, note, check)
         elif is_npy(path):
-            table = array_table(open_npy(path))
+            table = array_table(open_npy(path, check))
         else:
             from swarm_flows.readers.text import TextTable  # pandas is slow to import
 
-            table = TextTable(path)
+            table = TextTable(path, check)
         if isinstance(table, Matrix) and not columns:
             return table.array
         points = _features(table, columns, note)
@@ -77,12 +83,12 @@ def _is_feature(column: Column) -> bool:
 
 
 def _open_store(
-    path: Path, wanted: Sequence[str] | None, note: Note
+    path: Path, wanted: Sequence[str] | None, note: Note, check: ShapeCheck
 ) -> tuple[ColumnSource, Sequence[str] | None]:
     """The store as a table, and the choice of columns that is still to be made in it."""
     from swarm_flows.readers.stores import Store  # zarr and xarray are slow to import
 
-    store, name = Store(path), ""
+    store, name = Store(path, check), ""
     if store.is_group:
         matrices = [n for n, ndim in store.ndim.items() if ndim == 2]
         own = [n for n in matrices if n in (OWN_FEATURES, "features")]

@@ -9,6 +9,7 @@ import numpy as np
 
 from swarm_core.coordinates.coordinate import Quantity
 from swarm_core.errors import InputError
+from swarm_core.limits import check_samples
 from swarm_core.recordings.interval import Interval, common_interval, interval_of
 from swarm_core.recordings.recording import Recording
 from swarm_flows.readers.arrays import array_table, is_npy, open_npy
@@ -88,16 +89,22 @@ def read_series(
     return Recording.of(tracks, (quantity,), interval.value, interval.units, notes)
 
 
+def _check_size(shape: tuple[int, ...]) -> None:
+    """Two of a table's columns may be times and tracks."""
+    size, longest = math.prod(shape), max(shape, default=0)
+    check_samples(max(longest, size - 2 * longest))
+
+
 def _read_file(path: Path, choices: Choices) -> FileTracks:
     table: ColumnSource
     if path.is_dir():
         return _read_store(path, choices)
     if is_npy(path):
-        table = array_table(open_npy(path))
+        table = array_table(open_npy(path, _check_size))
     else:
         from swarm_flows.readers.text import TextTable  # pandas is slow to import
 
-        table = TextTable(path)
+        table = TextTable(path, _check_size)
     tracks = from_table(table, choices)
     tracks.notes += table.notes
     return tracks
@@ -106,7 +113,7 @@ def _read_file(path: Path, choices: Choices) -> FileTracks:
 def _read_store(path: Path, choices: Choices) -> FileTracks:
     from swarm_flows.readers.stores import Store  # so are zarr and xarray
 
-    store, name = Store(path), ""
+    store, name = Store(path, _check_size), ""
     if store.is_group:
         found = [v for v in store.variables if not v.role]
         if choices.column:

@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 
 from swarm_core.errors import InputError
 from swarm_flows.readers.arrays import REAL, NamedArrays
-from swarm_flows.readers.table import Column
+from swarm_flows.readers.table import Column, ShapeCheck
 
 
 class Store:
-    def __init__(self, path: Path) -> None:
-        self.path = path.resolve()
+    def __init__(self, path: Path, check: ShapeCheck) -> None:
+        self.path, self._check = path.resolve(), check
         with _plain_errors():
             node = _open(self.path)
             self.is_group = isinstance(node, zarr.Group)
@@ -35,6 +35,7 @@ class Store:
     def load(self, name: str = "") -> xr.DataArray | NDArray[Any]:
         """An array; with dimension names, its 1-D neighbours come along as coordinates."""
         array, path = self._arrays[name], self.path / name
+        self._check(array.shape)
         if (needed := 8 * array.size) > psutil.virtual_memory().total / 2:
             raise InputError(f"{needed / 1e9:,.1f} GB is over half the memory; save a part of it")
         with _plain_errors():

@@ -1,6 +1,6 @@
 """What every source of columns offers, and how columns are found and named."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,7 @@ from swarm_core.errors import InputError
 from swarm_core.recordings.names import Role, role_of, split_units
 
 Floats = NDArray[np.float64]
+ShapeCheck = Callable[[tuple[int, ...]], None]  # refuses what is too large, before it is loaded
 
 
 class NoValuesError(InputError):

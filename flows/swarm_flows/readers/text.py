@@ -15,15 +15,15 @@ from swarm_core.errors import InputError
 from swarm_flows.readers import dialect
 from swarm_flows.readers.decoding import open_text
 from swarm_flows.readers.dialect import COMMENT, MISSING, WHITESPACE, filled, split
-from swarm_flows.readers.table import Column, Floats, counted, quoted, sorted_codes
+from swarm_flows.readers.table import Column, Floats, ShapeCheck, counted, quoted, sorted_codes
 
 BLOCK = 2_000_000  # characters
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average)\W*", re.I)
 
 
 class TextTable:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, check: ShapeCheck) -> None:
+        self.path, self._check = path, check
         self.dialect = dialect.sniff(path)
         self.columns = self.dialect.columns
         self.notes = list(self.dialect.notes)
@@ -34,12 +34,15 @@ class TextTable:
     ) -> dict[Column, NDArray[Any]]:
         parts: dict[Column, list[NDArray[Any]]] = {column: [] for column in (*numbers, *labels)}
         codes: dict[Column, dict[str, int]] = {column: {} for column in labels}
-        blanks, comments = [], []
+        blanks, comments, filled_rows = [], [], 0
         for line, data, commented in self._blocks():
             offset = line - self.dialect.first_line
             blanks.append(offset + self._blank_lines(data, line))
             comments += [offset + row for row in commented]
             frame = self._parse(data, line, numbers, labels)
+            # After each block, so that a file far past a limit is not read to its end.
+            filled_rows += len(frame) - len(blanks[-1])
+            self._check((filled_rows, len(numbers)))
             for column in numbers:
                 parts[column].append(frame[column.index].to_numpy(float))
             for column in labels:

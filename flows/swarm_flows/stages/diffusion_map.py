@@ -19,7 +19,8 @@ from swarm_flows.config import MapTable
 from swarm_flows.kernel_tasks import solve_on_cluster
 from swarm_flows.progress import Progress
 from swarm_flows.stages.packing import pack, unpack
-from swarm_flows.stages.tasks import Job, Outcome, Runner, Task
+from swarm_flows.stages.runner import Runner
+from swarm_flows.stages.tasks import Job, Outcome, Strand
 from swarm_flows.store.groups import Field, SharedGroup, write_group
 from swarm_flows.store.receipts import BOOKS
 from swarm_flows.study import MAP
@@ -61,11 +62,12 @@ class MapStages:
         fields = {"state": Field(tuple(sizes), "states to be mapped", dtype="u1", compress=False)}
         return SharedGroup(self.job.store, "map_states", fields, sizes, {"state": {"batch": 1}})
 
-    def run(self, runner: Runner) -> None:
-        self.states.create({}, {})
-        batches = range(self.states.sizes["batch"])
-        runner.run([Task(f"states-{k}", partial(self._sample, k)) for k in batches])
-        runner.run_here(Task(MAP, partial(self._fit, runner)))
+    def run(self, runner: Runner) -> Strand[None]:
+        """The fit holds up the driver, so no other strand should be running."""
+        runner.keys.append(self.states.create({}, {}))
+        keys = [f"states-{k}" for k in range(self.states.sizes["batch"])]
+        yield [runner.signed(key, partial(self._sample, k)) for k, key in enumerate(keys)]
+        yield from runner.signed(MAP, partial(self._fit, runner, keys), here=True)
         discard_passes(self.job.store)
 
     def _sample(self, batch: int) -> Outcome:
@@ -75,7 +77,9 @@ class MapStages:
         packed = pack(states, state_layout(model), sizes["byte"])
         return Outcome(self.states.write({"state": packed}, batch=batch))
 
-    def _fit(self, runner: Runner) -> Outcome:
+    def _fit(self, runner: Runner, sampled: list[str]) -> Outcome:
+        for key in sampled:
+            self.job.receipts.awaited(key)
         study, store = self.job.study, self.job.store
         model = study.model()
         rows = self.states.read("state")

@@ -12,18 +12,18 @@ from swarm_core.sampling.layout import Layout
 from swarm_core.sampling.reference import reduce_runs, run_directly, with_traces
 from swarm_core.sampling.streams import stream
 from swarm_flows.config import REFERENCE_BATCHES, ReferenceTable
-from swarm_flows.stages.tasks import Job, Outcome, Task
+from swarm_flows.stages.runner import Runner
+from swarm_flows.stages.tasks import Job, Outcome, Strand
 from swarm_flows.store.groups import Field, SharedGroup, write_group
 
 BY_RUN = ("batch", "step", "replica")
+KEYS = [f"direct-{k}" for k in range(REFERENCE_BATCHES)]
 
 
 @dataclass(frozen=True)
 class ReferenceStages:
     job: Job
     table: ReferenceTable
-    layout: Layout
-    has_map: bool
 
     @property
     def steps(self) -> np.ndarray:
@@ -45,12 +45,14 @@ class ReferenceStages:
         chunks = {name: {"batch": 1} for name in fields}
         return SharedGroup(self.job.store, "direct_runs", fields, sizes, chunks)
 
-    def create_groups(self) -> None:
-        self.runs.create({"step": ("step", self.steps, described("time step", "steps"))}, {})
+    def simulate(self, runner: Runner) -> Strand[None]:
+        steps = {"step": ("step", self.steps, described("time step", "steps"))}
+        runner.keys.append(self.runs.create(steps, {}))
+        each = self.table.batch_replicas * (self.table.burn_in + self.table.steps)
+        yield [runner.signed(key, partial(self._run, k), each) for k, key in enumerate(KEYS)]
 
-    def tasks(self) -> list[Task]:
-        batches = [Task(f"direct-{k}", partial(self._run, k)) for k in range(REFERENCE_BATCHES)]
-        return [*batches, Task("reference", self._reduce, [task.key for task in batches])]
+    def reduce(self, runner: Runner, layout: Layout, has_map: bool) -> Strand[None]:
+        yield from runner.signed("reference", partial(self._reduce, layout, has_map))
 
     def _run(self, batch: int) -> Outcome:
         study, table = self.job.study, self.table
@@ -63,13 +65,15 @@ class ReferenceStages:
         )
         return Outcome(self.runs.write(series, batch=batch))
 
-    def _reduce(self) -> Outcome:
+    def _reduce(self, layout: Layout, has_map: bool) -> Outcome:
+        for key in KEYS:
+            self.job.receipts.awaited(key)
         study, table = self.job.study, self.table
         model = study.model()
         analysis = Analysis(self.job.restriction(model), study.config.coarse.effort(), 0)
         reduced = reduce_runs(
             {name: self.runs.read(name) for name in self.runs.fields},
-            analysis.axes(self.layout),
+            analysis.axes(layout),
             table.every,
             table.windows,
             table.speed_window,
@@ -81,7 +85,7 @@ class ReferenceStages:
             {case: study.model(changes) for case, changes in cases.items()},
             main,
             table.position,
-            self.job.machine(model) if self.has_map else None,
+            self.job.machine(model) if has_map else None,
             table.trace_steps,
             table.burn_in,
             stream(study.config.seed, "traces"),

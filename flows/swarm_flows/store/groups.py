@@ -17,6 +17,7 @@ from zarr.codecs import Crc32cCodec, ZstdCodec
 
 from swarm_core.arrays import Array
 from swarm_core.attributes import described
+from swarm_flows.store.files import naming
 from swarm_flows.store.receipts import BOOKS, DRAFT_PREFIX, Receipts
 
 CODECS = (ZstdCodec(level=1), Crc32cCodec())
@@ -42,10 +43,11 @@ class SharedGroup:
     sizes: Mapping[str, int]
     chunks: Mapping[str, Mapping[str, int]]  # for each field
 
-    def create(self, coords: Mapping[str, Any], attrs: Mapping[str, Any]) -> None:
-        receipts, key = Receipts(self.store), f"layout-{self.name}"
-        if receipts.done(key):
-            return
+    def create(self, coords: Mapping[str, Any], attrs: Mapping[str, Any]) -> str:
+        """Unless it is there. Gives the key of its receipt."""
+        receipts, key = Receipts(self.store), self._key
+        if key in receipts.signed() and receipts.done(key):
+            return key
         with _drafted(self.store, self.name) as (draft, files):
             _save(xr.Dataset(coords=coords, attrs=attrs), draft)
             for name, field in self.fields.items():
@@ -60,6 +62,7 @@ class SharedGroup:
                     attributes=dict(described(field.long_name, field.units)),
                 )
         receipts.sign(key, files)
+        return key
 
     def write(self, arrays: Mapping[str, Array], **region: int | slice) -> list[Path]:
         """Write whole chunks, and return their files. An integer stands for a missing axis."""
@@ -78,14 +81,16 @@ class SharedGroup:
             ]
             folder = self.store / self.name / name / "c"
             files += [folder.joinpath(*map(str, index)) for index in itertools.product(*indices)]
-        xr.Dataset(part).to_zarr(
-            self.store / self.name,
-            mode="r+",
-            region=spans,
-            consolidated=False,
-            write_empty_chunks=True,
-            zarr_format=3,
-        )
+        Receipts(self.store).awaited(self._key)
+        with naming(self.store / self.name):
+            xr.Dataset(part).to_zarr(
+                self.store / self.name,
+                mode="r+",
+                region=spans,
+                consolidated=False,
+                write_empty_chunks=True,
+                zarr_format=3,
+            )
         return files
 
     def read(self, name: str, **region: int | slice) -> Array:
@@ -93,6 +98,10 @@ class SharedGroup:
         return np.asarray(
             array[tuple(region.get(dim, slice(None)) for dim in self.fields[name].dims)]
         )
+
+    @property
+    def _key(self) -> str:
+        return f"layout-{self.name}"
 
     def _chunk_shape(self, name: str) -> tuple[int, ...]:
         return tuple(self.chunks[name].get(dim, self.sizes[dim]) for dim in self.fields[name].dims)
@@ -112,7 +121,7 @@ def _drafted(store: Path, name: str) -> Iterator[tuple[Path, list[Path]]]:
     So nothing is ever deleted, and a task may safely run twice at the same time.
     """
     files: list[Path] = []
-    with TemporaryDirectory(prefix=DRAFT_PREFIX, dir=store / BOOKS) as folder:
+    with naming(store / name), TemporaryDirectory(prefix=DRAFT_PREFIX, dir=store / BOOKS) as folder:
         yield Path(folder), files
         for draft in [path for path in Path(folder).rglob("*") if path.is_file()]:
             files.append(store / name / draft.relative_to(folder))

@@ -1,13 +1,14 @@
 """A task is done when its receipt exists and every file that the receipt lists is intact."""
 
 import json
-import uuid
 import zlib
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from swarm_flows.store.files import checksum, wait_until, write_atomically
 
 BOOKS = ".run"  # the folder, inside a store, of all that is not Zarr
 DRAFT_PREFIX = "draft-"
@@ -33,21 +34,24 @@ class Receipts:
 
     def read(self, key: str) -> dict[str, Any] | None:
         try:
-            checksum, _, body = (self.folder / key).read_bytes().partition(b"\n")
+            head, _, body = (self.folder / key).read_bytes().partition(b"\n")
         except FileNotFoundError:
             return None
-        return json.loads(body) if checksum == b"%08x" % zlib.crc32(body) else None
+        return json.loads(body) if head == b"%08x" % zlib.crc32(body) else None
 
-    def result(self, key: str) -> Any:
-        return (self.read(key) or {})["result"]
+    def awaited(self, key: str) -> dict[str, Any]:
+        """The receipt of a task that has reported, once all its files are seen here."""
+        wait_until(lambda: self.done(key), self.folder / key)
+        return self.read(key) or {}
 
     def done(self, key: str) -> bool:
         receipt = self.read(key)
         return receipt is not None and all(
-            _checksum(self.store / name) == checksum for name, checksum in receipt["files"].items()
+            checksum(self.store / name) == expected for name, expected in receipt["files"].items()
         )
 
     def signed(self) -> list[str]:
+        """Listed, since a network file system would remember a key that was looked up in vain."""
         return sorted(path.name for path in self.folder.glob("[a-z]*"))
 
 
@@ -57,16 +61,3 @@ def count_by_stage(keys: Iterable[str]) -> Counter[str]:
 
 def stage_of(key: str) -> str:
     return key.partition("-")[0]
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    draft = path.with_name(f".{uuid.uuid4().hex}.partial")
-    draft.write_bytes(content)
-    draft.replace(path)
-
-
-def _checksum(path: Path) -> int | None:
-    try:
-        return zlib.crc32(path.read_bytes())
-    except FileNotFoundError:
-        return None

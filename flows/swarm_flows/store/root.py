@@ -9,12 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from swarm_core.errors import InputError
-from swarm_flows.config import flatten
+from swarm_flows.store.extending import difference, discarding_change
+from swarm_flows.store.files import write_atomically
 from swarm_flows.store.lock import locked
-from swarm_flows.store.receipts import BOOKS, Receipts, write_atomically
+from swarm_flows.store.manifest import damaged_files
+from swarm_flows.store.receipts import BOOKS, Receipts
 
 FORMAT_VERSION = 2
 LIBRARIES = ("swarm-flows", "dask", "distributed", "numba", "numpy", "scipy", "xarray", "zarr")
+NO_GROUPS = {"kind": "inline", "must_understand": False, "metadata": {}}
 
 
 def read_root(store: Path) -> dict[str, Any]:
@@ -33,6 +36,8 @@ def read_root(store: Path) -> dict[str, Any]:
 def update_root(store: Path, **changes: Any) -> None:
     document = json.loads((store / "zarr.json").read_bytes())
     document["attributes"] |= changes
+    if not document["attributes"]["complete"]:
+        document["consolidated_metadata"] = NO_GROUPS
     write_atomically(store / "zarr.json", json.dumps(document, indent=2).encode())
 
 
@@ -55,17 +60,33 @@ def check_reusable(store: Path, identity: Mapping[str, Any]) -> bool:
             f"{store} was made by the method of an earlier release, and is left as it is; "
             "choose a new --out"
         )
-    then, now = flatten(stored["config"]), flatten(identity["config"])
-    for key in then | now:
-        if then.get(key) != now.get(key):
-            was, is_ = (json.dumps(by[key]) if key in by else "not set" for by in (then, now))
-            raise InputError(f"{store} was made with {key} {was}, not {is_}; undo that, {way_out}")
-    if list(stored["config"].get("sweep", ())) != list(identity["config"].get("sweep", ())):
-        raise InputError(f"{store} was made with the sweep in another order; undo that, {way_out}")
+    if stored["kind"] == "run":
+        change = discarding_change(stored, identity["config"])
+    else:
+        change = difference(stored["config"], identity["config"])
+    if change:
+        raise InputError(f"{store} was made with {change}; undo that, {way_out}")
     if stored["digest"] != identity["digest"]:
-        changed = "the model's file was edited" if stored["kind"] == "run" else "the data changed"
+        changed = (
+            "the model's file, or one that it imports, was edited"
+            if stored["kind"] == "run"
+            else "the data changed"
+        )
         raise InputError(f"{changed} since {store} was made; undo that, {way_out}")
     return True
+
+
+def is_finished(store: Path, identity: Mapping[str, Any]) -> bool:
+    """Whether the store holds just this result, whole, so that nothing need be written."""
+    if not check_reusable(store, identity) or not (root := read_root(store))["complete"]:
+        return False
+    # As text, since the order of a sweep's parameters is that of the result's dimensions.
+    same = json.dumps(root["config"].get("sweep")) == json.dumps(identity["config"].get("sweep"))
+    if not same or difference(root["config"], identity["config"]):
+        return False
+    if root["format_version"] == 1:
+        return all(map(Receipts(store).done, Receipts(store).signed()))
+    return not damaged_files(store)
 
 
 @contextmanager
@@ -86,11 +107,7 @@ def writing(store: Path, identity: Mapping[str, Any], **attributes: Any) -> Iter
                 "zarr_format": 3,
                 "node_type": "group",
                 "attributes": attributes,
-                "consolidated_metadata": {
-                    "kind": "inline",
-                    "must_understand": False,
-                    "metadata": {},
-                },
+                "consolidated_metadata": NO_GROUPS,
             }
             write_atomically(store / BOOKS / "root", json.dumps(document, indent=2).encode())
             (store / BOOKS / "root").replace(store / "zarr.json")

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from swarm_core.durations import to_seconds
 from swarm_core.errors import InputError
 from swarm_flows.clusters.profiles import SlurmProfile, load_profile
-from swarm_flows.clusters.quantities import to_seconds
 
 
 def load(tmp_path, text):

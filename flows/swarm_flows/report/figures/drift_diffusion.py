@@ -1,6 +1,7 @@
 """Drift and diffusion: the best estimate, and the plain one at each lag."""
 
 import numpy as np
+import xarray as xr
 from matplotlib.artist import Artist
 
 from swarm_flows.report.results import Results, introduced, known, margin
@@ -14,7 +15,7 @@ KEY = 0.8
 
 
 def plate(results: Results) -> Sheet | None:
-    coarse = results.coarse
+    coarse, omitted = without_vague_bins(results.coarse)
     best = [name for name in NAMES if known(coarse, name)]
     by_lag = known(coarse, "drift_by_lag") and (coarse.sizes["lag"] > 1 or not best)
     if not (best or by_lag):
@@ -38,7 +39,7 @@ def plate(results: Results) -> Sheet | None:
     if lacking := [name for name in NAMES if name not in best]:
         sheet.say(f"There is no best estimate of {' or '.join(lacking)}; the verdict says why.")
     if best:
-        sheet.say(_corrections(results))
+        sheet.say(_corrections(results) + omitted)
 
     if by_lag:
         key: dict[str, Artist] = {}
@@ -57,6 +58,15 @@ def plate(results: Results) -> Sheet | None:
     if best:
         sheet.say(BANDS)
     return sheet
+
+
+def without_vague_bins(coarse: xr.Dataset) -> tuple[xr.Dataset, str]:
+    """Their bands would set the scale and flatten all the rest. Also gives a caption's remark."""
+    vague = coarse["interval_factor"] * coarse["diffusion_stderr"] > coarse["diffusion"]
+    if not vague.any() or vague.sum() == coarse["diffusion"].count():
+        return coarse, ""
+    remark = " Bins where the interval for D reaches zero are left out; the store has them."
+    return coarse.assign({name: coarse[name].where(~vague) for name in NAMES}), remark
 
 
 def _corrections(results: Results) -> str:

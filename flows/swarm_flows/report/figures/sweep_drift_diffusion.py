@@ -1,6 +1,6 @@
 """The best drift and diffusion at each point of a sweep."""
 
-from swarm_flows.report.figures.drift_diffusion import NAMES
+from swarm_flows.report.figures.drift_diffusion import NAMES, without_vague_bins
 from swarm_flows.report.results import Results
 from swarm_flows.report.sheet import Sheet
 from swarm_flows.report.sweeps import profiles
@@ -16,4 +16,5 @@ def plate(results: Results) -> Sheet | None:
             "Each point's equation is fitted to the lags that its details in the table of verdicts "
             "give. The first lag is shared, unless the point's verdict says otherwise."
         )
-    return profiles(results.sweep, "Drift and diffusion across the sweep", about, NAMES)
+    sweep, omitted = without_vague_bins(results.sweep)
+    return profiles(sweep, "Drift and diffusion across the sweep", about + omitted, NAMES)

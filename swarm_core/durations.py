@@ -1,20 +1,8 @@
-"""Memory sizes and durations as people write them for SLURM."""
+"""Durations as people write them."""
 
 import re
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
-
-
-def to_bytes(text: str) -> int:
-    """Units are powers of 1024, as in SLURM, however they are spelled.
-
-    >>> to_bytes("1.5 GB") == to_bytes("1536M")
-    True
-    """
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([MGT])(?:i?B)?", text, re.IGNORECASE | re.ASCII)
-    if not match or float(match[1]) == 0:
-        raise ValueError(f'write a size above zero, such as "500MB" or "16GB", not {text!r}')
-    return int(float(match[1]) * 1024 ** (2 + "MGT".index(match[2].upper())))
 
 
 def to_seconds(text: str) -> int:
@@ -34,3 +22,16 @@ def to_seconds(text: str) -> int:
     if seconds == 0:
         raise ValueError(f'write a time above zero, such as "02:00:00" or "90m", not {text!r}')
     return seconds
+
+
+def duration_text(seconds: float) -> str:
+    """Roughly.
+
+    >>> [duration_text(seconds) for seconds in (0.3, 45, 200, 5400, 1e6)]
+    ['1 s', '45 s', '3 min', '1.5 h', '278 h']
+    """
+    if seconds < 100:
+        return f"{max(seconds, 1):.0f} s"
+    if seconds < 3600:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:,.{int(seconds < 36_000)}f} h"
