@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.extending import register_jitable
+
+from swarm_core.machine import processor
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -34,8 +36,18 @@ def inlined(function: Function) -> Function:
     return function
 
 
+class _FilesOfProcessor(CompileResultCacheImpl):
+    """numba numbers its files without a lock, so a node could load another processor's code."""
+
+    def get_filename_base(self, fullname: str, abiflags: str) -> str:
+        base = super().get_filename_base(fullname, abiflags)  # type: ignore[no-untyped-call]
+        return f"{base}.{processor()}"
+
+
 class _CacheOfCallees(FunctionCache):
     """numba watches only a kernel's own file, and would run stale copies of what it imports."""
+
+    _impl_class = _FilesOfProcessor
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         sources = sorted(_imported_sources(self._py_func.__globals__, set()))

@@ -1,4 +1,6 @@
 import importlib
+import os
+import subprocess
 import sys
 
 KERNEL = """
@@ -37,3 +39,23 @@ def test_the_cache_is_used_until_an_imported_file_changes(tmp_path, monkeypatch)
     assert result_and_cache_hits(1) == (1, 0)
     assert result_and_cache_hits(1) == (1, 1)
     assert result_and_cache_hits(2) == (2, 0)
+
+
+def test_each_type_of_processor_has_files_of_its_own(tmp_path):
+    package, cache = tmp_path / "toy_kernels", tmp_path / "cache"
+    package.mkdir()
+    (package / "whole.py").write_text(KERNEL)
+    (package / "part.py").write_text(PART.format(1))
+
+    def files_after_a_run(**variables):
+        subprocess.run(
+            [sys.executable, "-c", "from toy_kernels.whole import run; run()"],
+            cwd=tmp_path,
+            env=os.environ | {"NUMBA_CACHE_DIR": str(cache)} | variables,
+            check=True,
+        )
+        return {path: path.read_bytes() for path in cache.rglob("*.nb?")}
+
+    first, both = files_after_a_run(), files_after_a_run(NUMBA_CPU_NAME="generic")
+    assert len(both) == 2 * len(first) == 4
+    assert first.items() < both.items()
