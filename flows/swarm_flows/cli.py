@@ -97,7 +97,7 @@ def submit(
     job = send(profile, arguments, logs_folder(store))
     print(f"Submitted batch job {job.job_id}\nLog       {job.log}\nFollow    {job.follow}")
     print(f"Progress  swarm-flows inspect {shlex.quote(str(store))}")
-    print(f"Cancel    scancel {job.job_id}")
+    print(f"Cancel    {job.cancel}")
 
 
 @app.command()

@@ -4,21 +4,22 @@ import json
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 import xarray as xr
 
 from flows.clusters.cluster_tools import eventually
-from slurm.slurm_tools import cancel, jobs, keys_in
+from slurm.slurm_tools import cancel, cut_off, jobs, keys_in
 from swarm_flows.store.status import status
 
 pytestmark = pytest.mark.slurm
 
-COMMAND = [sys.executable, "-m", "swarm_flows"]
+COMMAND = [sys.executable, "-P", "-m", "swarm_flows"]
 # Every stage, with sampling tasks that are many and slow enough for a run to have a middle.
 POPULATIONS = 12
 SETTINGS = [
@@ -45,10 +46,10 @@ def swarm_flows(folder, *arguments):
 
 
 @contextmanager
-def started(folder, arguments):
+def started(folder, arguments, inside=()):
     """The command, running as it would under an interactive shell."""
     with subprocess.Popen(
-        ["env", "--default-signal=INT", *COMMAND, *arguments],
+        [*inside, "env", "--default-signal=INT", *COMMAND, *arguments],
         cwd=folder,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -58,11 +59,12 @@ def started(folder, arguments):
         try:
             yield driver
         finally:
-            driver.kill()
+            with suppress(ProcessLookupError):
+                os.killpg(driver.pid, signal.SIGKILL)
 
 
 def write_profile(folder, *lines, count=2):
-    common = ['kind = "slurm"', f"jobs = {count}", 'memory = "2GB"', 'interface = "lo"']
+    common = ['kind = "slurm"', f"jobs = {count}", 'memory = "2GB"']
     (folder / "my cluster.toml").write_text("\n".join([*common, *lines]))
 
 
@@ -122,6 +124,38 @@ def test_run_survives_one_job_cancelled_and_then_all(folder, local):
     assert_same_arrays(folder / STORE, local)
 
 
+def test_run_survives_a_node_that_is_cut_off(folder, local):
+    write_profile(folder, 'options = ["--exclusive"]')
+    with started(folder, RUN) as driver:
+        eventually(lambda: stored(folder) >= 2)
+        nodes = subprocess.check_output(["squeue", "-h", "-t", "RUNNING", "-o", "%N"], text=True)
+        with cut_off(nodes.split()[0]):
+            assert not status(folder / STORE)["complete"]
+            output, _ = driver.communicate(timeout=600)
+    assert driver.returncode == 0, output
+    assert_same_arrays(folder / STORE, local)
+
+
+# NFS remembers "not found". So does this mount, which the workers' nodes do not share.
+BEHIND_NFS = """
+bindfs -f -o negative_timeout=30 "$PWD" "$PWD" & mount=$!
+trap 'kill $mount' EXIT
+until mountpoint -q "$PWD"; do kill -0 $mount || exit 77; sleep 0.1; done
+cd "$PWD" && "$@"
+"""
+
+
+def test_run_gives_the_local_arrays_when_the_driver_sees_new_files_late(folder, local):
+    assert shutil.which("bindfs"), "install bindfs, as .ci/run does"
+    behind_nfs = ["unshare", "--mount", "bash", "-c", BEHIND_NFS, "-"]
+    with started(folder, RUN, behind_nfs) as driver:
+        output, _ = driver.communicate(timeout=600)
+    if driver.returncode == 77:
+        pytest.skip(f"FUSE cannot be used here: {output}")
+    assert driver.returncode == 0, output
+    assert_same_arrays(folder / STORE, local)
+
+
 def test_run_outlasts_its_workers(folder, local):
     write_profile(folder, 'lifetime = "4s"', count=1)
     swarm_flows(folder, *RUN)
@@ -140,6 +174,7 @@ def test_a_submitted_run_stops_cleanly_and_resumes_to_the_local_arrays(folder, l
         assert shlex.join(["tail", "-F", str(log)]) in printed
         return job, log
 
+    (folder / "random.py").write_text("raise SystemExit('a file of the user was imported')")
     job, log = submit()
     eventually(lambda: stored(folder) >= 2)
     cancel("--batch", "--signal=TERM", job)  # as SLURM does near the job's walltime
@@ -172,6 +207,24 @@ def test_a_bad_partition_gives_sbatchs_message(folder, command):
         output, _ = driver.communicate(timeout=60)
     assert driver.returncode == 1
     assert re.fullmatch(r"error: .*sbatch: error: invalid partition specified: nowhere.*\n", output)
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (['queue = "short"', "[driver]", 'walltime = "5m"'], "worker jobs (PartitionTimeLimit)"),
+        (["cores = 64"], "worker jobs (PartitionConfig)"),
+        (["[driver]", 'queue = "short"'], "driver's job (PartitionTimeLimit)"),
+        (['options = ["--constraint=none"]', "[driver]", "options = []"], "a worker job: sbatch"),
+    ],
+)
+def test_submit_refuses_a_job_that_can_never_start(folder, lines, message):
+    write_profile(folder, *lines)
+    with started(folder, ["submit", "quick", *ON_SLURM]) as driver:
+        output, _ = driver.communicate(timeout=120)
+    assert driver.returncode == 1
+    assert message in output
+    assert not jobs()
 
 
 def test_a_dry_run_sends_and_writes_nothing(folder):

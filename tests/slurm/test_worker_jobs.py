@@ -13,6 +13,7 @@ from flows.clusters import cluster_tools as tools
 from flows.clusters.cluster_tools import eventually, opened
 from slurm.slurm_tools import cancel, jobs, keys_in, profile
 from swarm_core.errors import SwarmError
+from swarm_flows.clusters.losses import WorkersDied
 
 pytestmark = pytest.mark.slurm
 
@@ -40,7 +41,8 @@ def test_every_core_works_privately_from_an_awkward_folder(tmp_path, monkeypatch
         (keys,) = keys_in(logs)
         modes = [stat.S_IMODE(path.stat().st_mode) for path in (keys, *keys.iterdir())]
         assert modes == [0o700, 0o600]
-        assert len(tools.listeners(tools.holders(folder))) == 4  # TLS ports, and no HTTP
+        ports = session.client.run(lambda: len(tools.listeners([os.getpid()])))
+        assert list(ports.values()) == [1] * 4  # TLS, and no HTTP
         with pytest.raises(OSError):
             Client(
                 session.client.scheduler.address.replace("tls", "tcp"),
@@ -88,7 +90,7 @@ def test_a_refused_job_gives_sbatchs_message(tmp_path):
         # A node with no route to the driver: a network of its own, with only loopback.
         (
             {"prologue": '[ "$CUT" ] || CUT=1 exec unshare --net bash "$0"'},
-            "cannot connect to the scheduler at tls://127.0.0.1",
+            "cannot connect to the scheduler at tls://10.77.0.10",
         ),
     ],
 )
@@ -109,6 +111,18 @@ def test_one_bad_start_does_not_end_the_run(tmp_path, monkeypatch):
     assert sum("ended (FAILED); replacing it" in note for note in notes) == 1
 
 
+def test_replacements_that_fail_are_not_sent_for_ever(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with (
+        pytest.raises(SwarmError, match=r"ended \(FAILED\) before its workers connected"),
+        opened(profile(jobs=1, prologue="mkdir first || exit 1"), tmp_path) as session,
+    ):
+        list(session.run(ONE_TASK))
+        cancel(*jobs())
+        eventually(lambda: session.check() or len(list(tmp_path.glob("worker-*.log"))) > 4)
+    assert len(list(tmp_path.glob("worker-*.log"))) == 4
+
+
 def test_waiting_in_the_queue_is_reported_with_its_reason(tmp_path):
     notes = []
     with opened(profile(options=["--begin=now+1hour"]), tmp_path, notes):
@@ -116,20 +130,25 @@ def test_waiting_in_the_queue_is_reported_with_its_reason(tmp_path):
     assert notes == ["0 of 2 worker jobs connected; 2 waiting in the queue (BeginTime)"]
 
 
-def test_a_job_that_the_queue_can_never_start_ends_the_run(tmp_path):
+@pytest.mark.parametrize(
+    ("keys", "reason"),
+    [
+        ({"queue": "short", "walltime": "2h"}, "PartitionTimeLimit"),
+        ({"cores": 64}, "PartitionConfig"),
+    ],
+)
+def test_a_job_that_the_queue_can_never_start_ends_the_run(tmp_path, keys, reason):
     with (
-        pytest.raises(SwarmError, match=r"never start .*PartitionTimeLimit"),
-        opened(profile(queue="short", walltime="2h"), tmp_path) as session,
+        pytest.raises(SwarmError, match=f"never start .*{reason}"),
+        opened(profile(**keys), tmp_path) as session,
     ):
         list(session.run(ONE_TASK))
 
 
-def test_a_task_that_kills_its_workers_ends_the_run(tmp_path):
-    with (
-        pytest.raises(SwarmError, match=r"(?s)died 3 times .* task crash.*worker-\d+.log.*Killed"),
-        opened(profile(jobs=1), tmp_path) as session,
-    ):
-        list(session.run([delayed(tools.crash)()]))
+def test_a_task_that_crashes_its_workers_ends_the_run_with_the_signal(tmp_path):
+    message = r"(?s)^workers died 3 times \(Segmentation fault\) .* task segfault.*worker-\d+.log"
+    with pytest.raises(WorkersDied, match=message), opened(profile(jobs=1), tmp_path) as session:
+        list(session.run([delayed(tools.segfault)()]))
 
 
 def test_a_task_longer_than_the_walltime_ends_the_run(tmp_path):
@@ -140,8 +159,8 @@ def test_a_task_longer_than_the_walltime_ends_the_run(tmp_path):
         list(session.run([delayed(time.sleep)(3600)]))
 
 
-# The sandbox has one node, so one of these jobs runs and one waits.
-CROWDED = 'kind = "slurm"\njobs = 2\ninterface = "lo"\noptions = ["--exclusive"]'
+# One of these jobs runs and one waits.
+CROWDED = 'kind = "slurm"\njobs = 2\noptions = ["--nodelist=node1", "--exclusive"]'
 
 
 def test_a_killed_drivers_jobs_and_keys_go_at_once(tmp_path):

@@ -20,15 +20,15 @@ def open_cluster(
 ) -> Iterator[Session]:
     """A session whose jobs, processes and keys are gone when the block ends, however it ends.
 
-    `logs` is a folder that worker jobs can read and write; only SLURM creates it. `holds_gil`
-    gives local workers their own processes unless the profile says otherwise. `notify` receives
-    lines for the user, possibly from another thread. In the main thread, Ctrl-C, SIGTERM and
-    SIGHUP raise `signals.Interrupted`, a KeyboardInterrupt.
+    `logs` is a folder that worker jobs can read and write; a local run creates it only if its
+    worker processes print. `holds_gil` gives local workers their own processes unless the profile
+    says otherwise. `notify` receives lines for the user, possibly from another thread. In the main
+    thread, Ctrl-C, SIGTERM and SIGHUP raise `signals.Interrupted`, a KeyboardInterrupt.
     """
     signals = Signals()
     with signals.held(), quiet(), ExitStack() as stack:
         if isinstance(profile, LocalProfile):
-            session = start_local(stack, profile, holds_gil=holds_gil, notify=notify)
+            session = start_local(stack, profile, logs=logs, holds_gil=holds_gil, notify=notify)
         elif isinstance(profile, SchedulerProfile):
             session = connect(stack, profile, notify)
         else:

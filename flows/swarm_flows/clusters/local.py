@@ -2,10 +2,10 @@
 
 import os
 import subprocess
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from distributed import Client, LocalCluster, Status
@@ -13,21 +13,29 @@ from threadpoolctl import threadpool_limits
 
 from swarm_core.errors import SwarmError
 from swarm_flows.clusters import dask_setup
-from swarm_flows.clusters.losses import Losses, keeps_killing, tail
+from swarm_flows.clusters.losses import Losses, WorkersDied, cause_of_exit
+from swarm_flows.clusters.open_files import allow_open_files
 from swarm_flows.clusters.pool_command import POOL_ENVIRONMENT, pool_command
 from swarm_flows.clusters.profiles import LocalProfile
 from swarm_flows.clusters.session import Session
 from swarm_flows.clusters.ticket import Credentials, Ticket
+from swarm_flows.clusters.worker_logs import LocalLog
 
 
 def start_local(
-    stack: ExitStack, profile: LocalProfile, *, holds_gil: bool, notify: Callable[[str], None]
+    stack: ExitStack,
+    profile: LocalProfile,
+    *,
+    logs: Path,
+    holds_gil: bool,
+    notify: Callable[[str], None],
 ) -> Session:
     """Start the cluster, and leave on `stack` whatever stops it.
 
     Worker processes join a moment later: they load their libraries while the driver goes on.
     """
     processes = holds_gil if profile.processes is None else profile.processes
+    allow_open_files(profile.workers, threads=not processes)
     options = dask_setup.scheduler_options(profile.dashboard)
     stack.enter_context(dask_setup.configured(dashboard=profile.dashboard))
     credentials = Credentials.generate()
@@ -45,7 +53,8 @@ def start_local(
     stack.callback(cluster.close)
     if processes:
         ticket = Ticket(cluster.scheduler_address, credentials, profile.workers)
-        check = stack.enter_context(_worker_processes(cluster, ticket))
+        log = LocalLog(logs.absolute() / "workers.log", notify)
+        check = stack.enter_context(_worker_processes(cluster, ticket, log))
     else:
         check = stack.enter_context(_worker_threads(cluster))
     client = Client(cluster, set_as_default=False)
@@ -69,32 +78,30 @@ def _worker_threads(cluster: Any) -> Iterator[Callable[[], None]]:
 
 
 @contextmanager
-def _worker_processes(cluster: Any, ticket: Ticket) -> Iterator[Callable[[], None]]:
+def _worker_processes(cluster: Any, ticket: Ticket, log: LocalLog) -> Iterator[Callable[[], None]]:
     losses = Losses()
     cluster.scheduler.add_plugin(losses)
-    with (
-        tempfile.TemporaryFile() as log,
-        subprocess.Popen(
-            pool_command("local", "-"),
-            stdin=subprocess.PIPE,  # closes however the driver ends, which ends the pool
-            stderr=log,
-            bufsize=0,
-            env=os.environ | POOL_ENVIRONMENT,
-            start_new_session=True,  # Ctrl-C is for the driver
-        ) as pool,
-    ):
-
-        def last_words() -> str:
-            log.seek(0)
-            return f"The workers' log ends:{tail(log.read().decode(errors='replace'))}"
+    with subprocess.Popen(
+        pool_command("-"),
+        stdin=subprocess.PIPE,  # closes however the driver ends, which ends the pool
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        bufsize=0,
+        env=os.environ | POOL_ENVIRONMENT,
+        start_new_session=True,  # Ctrl-C is for the driver
+    ) as pool:
+        assert pool.stdin and pool.stdout
+        log.follow(pool.stdout)
 
         def check() -> None:
             if losses.culprit:
-                raise SwarmError(keeps_killing(losses.culprit, last_words()))
-            if pool.poll() is not None:
-                raise SwarmError(f"the local workers have stopped. {last_words()}")
+                raise losses.culprit.error(log.last_words())
+            if (code := pool.poll()) is not None:
+                log.finish()
+                raise (WorkersDied if code < 0 else SwarmError)(
+                    f"the local workers have stopped ({cause_of_exit(code)}). {log.last_words()}"
+                )
 
-        assert pool.stdin
         try:
             with suppress(BrokenPipeError):  # `check` gives the cause
                 pool.stdin.write(f"{ticket.to_json()}\n".encode())
@@ -103,3 +110,4 @@ def _worker_processes(cluster: Any, ticket: Ticket) -> Iterator[Callable[[], Non
             pool.stdin.close()
             pool.terminate()  # in case it is still starting
             pool.wait()
+            log.finish()

@@ -1,6 +1,6 @@
 """The program that a worker job runs: one worker process for each core, restarted if it dies.
 
-    python -m swarm_flows.clusters.pool NAME TICKET
+    python -m swarm_flows.clusters.pool TICKET
 
 With "-" for TICKET it is read from standard input, and the pool ends when that closes.
 Dask's nannies would double the processes, import every library once for each core, and run
@@ -27,13 +27,19 @@ from typing import Any
 from distributed import Status, Worker
 
 from swarm_flows.clusters.dask_setup import WORKER_OPTIONS, PromptWorker, configured
+from swarm_flows.clusters.losses import cause_of_exit, worker_name
+from swarm_flows.clusters.open_files import allow_open_files
 from swarm_flows.clusters.ticket import Ticket
 
 _REACH_SECONDS = 10
 _REGISTER_SECONDS = 60
 
 
-def main(name: str, source: str) -> None:
+def main(source: str) -> None:
+    # A job's id is never used again, and is known even if sbatch's answer was lost.
+    name = "local" if source == "-" else os.environ["SWARM_FLOWS_JOB"]
+    # On the driver's machine, whatever Dask would log is raised there with its cause.
+    logging.getLogger("distributed").setLevel("CRITICAL" if source == "-" else "WARNING")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         ticket = Ticket.from_json(
@@ -41,6 +47,7 @@ def main(name: str, source: str) -> None:
         )
     except OSError as error:
         sys.exit(f"the driver has ended, or its log folder is not shared with this node: {error}")
+    allow_open_files(ticket.workers)
     sys.path[:] = dict.fromkeys([*ticket.import_path, *sys.path])
     for module in ticket.preload:
         import_module(module)
@@ -61,32 +68,34 @@ def _supervise(name: str, ticket: Ticket, scratch: str, lifeline: list[Any]) -> 
     retire_at = time.time() + ticket.lifetime if ticket.lifetime else float("inf")
     running: dict[int, tuple[BaseProcess, Event, int, int]] = {}
 
-    def start(slot: int, restarts: int) -> None:
+    def start(slot: int, restarts: int, last_exit: int) -> None:
         try:
             host = ticket.reach(_REACH_SECONDS)
         except OSError as error:
             sys.exit(f"cannot connect to the scheduler at {ticket.address}: {error}")
         joined = context.Event()
-        arguments = (f"{name}/{slot}/{restarts}", ticket, host, scratch, retire_at, joined)
+        worker = worker_name(name, slot, restarts, last_exit)
+        arguments = (worker, ticket, host, scratch, retire_at, joined)
         process = context.Process(target=_work, args=arguments)
         process.start()
         running[process.sentinel] = (process, joined, slot, restarts)
 
     for slot in range(ticket.workers):
-        start(slot, 0)
+        start(slot, 0, 0)
     while running:
         for ready in wait([*lifeline, *running]):
             if not isinstance(ready, int):
                 return
             process, joined, slot, restarts = running.pop(ready)
             process.join()
+            code = process.exitcode or 0
+            cause = cause_of_exit(code)
             if not joined.is_set():
-                sys.exit(f"a worker could not join the scheduler at {ticket.address}")
-            if code := process.exitcode:
-                cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
+                sys.exit(f"a worker could not join the scheduler at {ticket.address}: {cause}")
+            if code:
                 print(f"worker {slot} died: {cause}", file=sys.stderr, flush=True)
             if code or time.time() < retire_at:
-                start(slot, restarts + 1)
+                start(slot, restarts + 1, code)
 
 
 def _work(
@@ -95,7 +104,6 @@ def _work(
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     faulthandler.enable(all_threads=False)
     threading.Thread(target=_die_with_pool, daemon=True).start()
-    logging.getLogger("distributed").setLevel(logging.WARNING)
     tempfile.tempdir = scratch
 
     async def serve() -> None:

@@ -18,6 +18,6 @@ POOL_ENVIRONMENT = {
 }
 
 
-def pool_command(name: str, ticket: str) -> list[str]:
+def pool_command(ticket: str) -> list[str]:
     # -P: a file in the working folder must not shadow a library.
-    return [sys.executable, "-P", "-m", "swarm_flows.clusters.pool", name, ticket]
+    return [sys.executable, "-P", "-m", "swarm_flows.clusters.pool", ticket]

@@ -14,7 +14,7 @@ from swarm_flows.settings import Table, read_toml, unknown, validate
 
 # sbatch options that would change what a job runs, or hide it or its log from the driver.
 _RESERVED = (
-    "wrap", "job-name", "output", "error", "chdir", "array", "wait", "clusters", "test-only",
+    "wrap", "job-name", "output", "error", "chdir", "array", "wait", "test-only",
     "partition", "account", "time", "mem", "cpus-per-task", "nodes", "ntasks", "quiet",
 )  # fmt: skip
 

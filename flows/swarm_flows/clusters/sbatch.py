@@ -1,24 +1,18 @@
-"""Write batch jobs and talk to SLURM. No shell sees any text of the user's but the prologue."""
+"""Write batch jobs. No shell sees any text of the user's but the prologue."""
 
-import os
 import secrets
 import shlex
-import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from string import Template
 from typing import Self
 
-from swarm_core.errors import InputError, SwarmError
+from swarm_core.errors import InputError
 from swarm_flows.bundled import bundled
+from swarm_flows.clusters.named_jobs import Job, NamedJobs
 from swarm_flows.clusters.pool_command import POOL_ENVIRONMENT, pool_command
 from swarm_flows.clusters.profiles import SlurmProfile
-
-_COMMAND_SECONDS = 60
-# A job's own variables would shape the jobs that it submits, and the user's filters hide them.
-_DROPPED = ("SLURM_", "SLURMD_", "SRUN_", "SQUEUE_", "SCANCEL_")
-_KEPT = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT")
 
 
 @dataclass(frozen=True)
@@ -45,10 +39,8 @@ class RunFolder:
     def job_name(self) -> str:
         return f"swarm-flows-{self.token}"
 
-    @property
-    def selection(self) -> list[str]:
-        """The options with which squeue and scancel find the run's jobs."""
-        return [f"--user={os.getuid()}", f"--name={self.job_name}"]
+    def jobs(self) -> NamedJobs:
+        return NamedJobs(self.job_name, self.path / "clusters")
 
 
 @dataclass(frozen=True)
@@ -61,13 +53,11 @@ class BatchJob:
     def log(self, job_id: str) -> Path:
         return self.logs / f"{self.role}-{job_id}.log"
 
-    def send(self) -> str:
-        """Submit the job, and give its id."""
+    def send(self, jobs: NamedJobs) -> Job:
         self.logs.mkdir(parents=True, exist_ok=True)
         output = f"--output={str(self.logs).replace('%', '%%')}/{self.role}-%j.log"
         # The options are repeated here because SBATCH_* variables outrank a script's own.
-        answer = slurm("sbatch", "--parsable", output, *self.options, script=self.script)
-        return answer.strip().rpartition("\n")[2].partition(";")[0]
+        return jobs.submit([output, *self.options], self.script)
 
 
 def batch_job(
@@ -77,7 +67,7 @@ def batch_job(
     if "\\" in str(logs.absolute()):
         raise InputError(f"{logs}: SLURM cannot write logs to a path with a backslash")
     minutes, seconds = divmod(profile.walltime, 60)
-    own_memory = any(option.startswith("--mem-per-") for option in profile.options)
+    by_job = profile.memory and not any(one.startswith("--mem-per-") for one in profile.options)
     values = {
         "job-name": name,
         "partition": profile.queue,
@@ -85,7 +75,7 @@ def batch_job(
         "nodes": 1,
         "ntasks": 1,
         "cpus-per-task": profile.cores,
-        "mem": None if own_memory else f"{-(-profile.memory // 2**20)}M",
+        "mem": f"{-(-profile.memory // 2**20)}M" if by_job else None,
         "time": f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}",
     }
     options = [f"--{key}={value}" for key, value in values.items() if value] + [*profile.options]
@@ -98,39 +88,9 @@ def batch_job(
     return BatchJob(role, logs.absolute(), options, script)
 
 
-def worker_job(profile: SlurmProfile, run: RunFolder, pool: str) -> BatchJob:
+def worker_job(profile: SlurmProfile, run: RunFolder) -> BatchJob:
     variables = [f"{key}={value}" for key, value in POOL_ENVIRONMENT.items()]
-    command = ["env", *variables, *pool_command(pool, str(run.ticket))]
+    command = ["env", *variables, *pool_command(str(run.ticket))]
     # The driver replaces lost jobs itself.
     once = profile.model_copy(update={"options": ("--no-requeue", *profile.options)})
     return batch_job(once, role="worker", name=run.job_name, command=command, logs=run.logs)
-
-
-def environment() -> dict[str, str]:
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if name in _KEPT or not name.startswith(_DROPPED)
-    }
-
-
-def slurm(*command: str, script: str = "") -> str:
-    """What a SLURM command prints, or SwarmError with its own complaint."""
-    try:
-        done = subprocess.run(
-            command,
-            input=os.fsencode(script),
-            capture_output=True,
-            env=environment(),
-            timeout=_COMMAND_SECONDS,
-        )
-    except FileNotFoundError:
-        raise SwarmError(
-            f"{command[0]} was not found; run this on a SLURM login node, or use --cluster local"
-        ) from None
-    except subprocess.TimeoutExpired:
-        raise SwarmError(f"{command[0]} gave no answer in {_COMMAND_SECONDS} s") from None
-    if done.returncode:
-        complaint = "; ".join(done.stderr.decode(errors="replace").strip().splitlines())
-        raise SwarmError(complaint or f"{command[0]} failed with exit code {done.returncode}")
-    return done.stdout.decode(errors="replace")

@@ -1,10 +1,13 @@
 """Tasks that workers can import, and ways to look at a cluster from outside."""
 
+import ctypes
 import os
+import resource
 import signal
 import subprocess
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import psutil
@@ -54,6 +57,18 @@ def holders(folder):
 
 def crash():
     os.kill(os.getpid(), signal.SIGKILL)
+
+
+def segfault(depth=40):
+    """From so deep that faulthandler's dump is longer than any quoted part of the log."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    return segfault(depth - 1) if depth else ctypes.string_at(0)
+
+
+def chatter():
+    print("a model's print")
+    with warnings.catch_warnings(action="always"):
+        warnings.warn("a model's warning", stacklevel=1)
 
 
 def fail(error):

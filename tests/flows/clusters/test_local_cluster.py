@@ -1,6 +1,7 @@
 import errno
 import os
 import signal
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -12,9 +13,11 @@ from dask import delayed
 from flows.clusters import cluster_tools as tools
 from flows.clusters.cluster_tools import eventually, opened
 from swarm_core.errors import InputError, SwarmError
+from swarm_flows.clusters.losses import WorkersDied
 from swarm_flows.clusters.profiles import LocalProfile, SlurmProfile
 
 TWO = LocalProfile(workers=2)
+ONE_PROCESS = LocalProfile(workers=1, processes=True)
 
 
 def test_threads_run_a_graph_with_one_blas_thread_each(tmp_path):
@@ -75,10 +78,81 @@ def test_processes_survive_a_lost_worker_but_not_a_task_that_kills_them(tmp_path
         (tmp_path / "go").touch()
         assert [done.result() for done in session.completed([future])] == ["done"]
         future.release()
-        with pytest.raises(SwarmError, match=r"(?s)died 3 times .* task crash.*died: Killed"):
+        with pytest.raises(SwarmError, match=r"(?s)died 3 times \(Killed\) .* task crash"):
             list(session.run([delayed(tools.crash)()]))
     assert set(psutil.Process().children(recursive=True)) <= children
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_crash_is_named_in_the_first_sentence(tmp_path):
+    with pytest.raises(WorkersDied) as raised, opened(ONE_PROCESS, tmp_path) as session:
+        list(session.run([delayed(tools.segfault)()]))
+    first, _, rest = str(raised.value).partition(". ")
+    assert first == "workers died 3 times (Segmentation fault) while running task segfault"
+    assert "in string_at" in rest
+
+
+def test_a_killed_pool_names_its_signal(tmp_path):
+    with (
+        pytest.raises(WorkersDied, match=r"^[^.]*Killed"),
+        opened(ONE_PROCESS, tmp_path) as session,
+    ):
+        (pool,) = session.run([delayed(os.getppid)()])
+        os.kill(pool, signal.SIGKILL)
+        list(session.run([delayed(time.sleep)(600)]))
+
+
+def test_workers_output_reaches_a_log_as_it_comes(tmp_path, capfd):
+    notes, log = [], tmp_path / "logs" / "workers.log"
+    with opened(ONE_PROCESS, log.parent, notes) as session:
+        for count in (1, 2):
+            list(session.run([delayed(tools.chatter)()]))
+            eventually(
+                lambda count=count: (
+                    notes and log.read_text().count("UserWarning: a model's warning") == count
+                )
+            )
+    assert log.read_text().count("a model's print") == 2
+    assert notes == [f"The workers' output is in {log}"]
+    assert capfd.readouterr() == ("", "")
+
+
+def test_silent_workers_leave_no_log_even_if_a_task_fails(tmp_path):
+    notes = []
+    with pytest.raises(KeyError), opened(ONE_PROCESS, tmp_path / "logs", notes) as session:
+        list(session.run([delayed(tools.fail)(KeyError())]))
+    assert not notes
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_log_that_cannot_be_written_does_not_hold_up_the_workers(tmp_path):
+    notes = []
+    (tmp_path / "logs").touch()
+    with opened(ONE_PROCESS, tmp_path / "logs", notes) as session:
+        list(session.run([delayed(print)("more than a pipe holds" * 50_000)]))
+    (note,) = notes
+    assert "cannot be written" in note
+
+
+MANY_WORKERS = """
+import resource, sys
+from pathlib import Path
+from swarm_flows.clusters.launch import open_cluster
+from swarm_flows.clusters.profiles import LocalProfile
+
+resource.setrlimit(resource.RLIMIT_NOFILE, (64, int(sys.argv[1])))
+with open_cluster(LocalProfile(workers=24), logs=Path(), holds_gil=False, notify=print) as session:
+    print(len(session.client.run(int)), "workers answered")
+"""
+
+
+@pytest.mark.parametrize(
+    ("hard", "said"), [(256, "24 workers answered"), (128, "is 128; ask for at most 8 workers")]
+)
+def test_the_limit_on_open_files_is_raised_or_named(tmp_path, hard, said):
+    command = [sys.executable, "-c", MANY_WORKERS, str(hard)]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=180)
+    assert said in done.stdout + done.stderr
 
 
 def test_workers_that_cannot_start_give_their_error(tmp_path, monkeypatch):
