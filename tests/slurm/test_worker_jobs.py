@@ -123,6 +123,14 @@ def test_replacements_that_fail_are_not_sent_for_ever(tmp_path, monkeypatch):
     assert len(list(tmp_path.glob("worker-*.log"))) == 4
 
 
+def test_jobs_that_are_always_cancelled_are_not_sent_for_ever(tmp_path):
+    with (
+        pytest.raises(SwarmError, match=r"10 worker jobs in a row .*CANCELLED"),
+        opened(profile(jobs=3, prologue="scancel $SLURM_JOB_ID; sleep 600"), tmp_path) as session,
+    ):
+        list(session.run(ONE_TASK))
+
+
 def test_waiting_in_the_queue_is_reported_with_its_reason(tmp_path):
     notes = []
     with opened(profile(options=["--begin=now+1hour"]), tmp_path, notes):

@@ -22,6 +22,7 @@ from swarm_flows.clusters.worker_logs import last_words
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
 _SILENT_CONTROLLER_SECONDS = 600
 _ATTEMPTS = 3
+_FEWEST_WASTED_JOBS = 10
 
 
 class Keeper:
@@ -48,7 +49,7 @@ class Keeper:
         self._live: list[str] = []
         self._known: set[str] = set()
         self._running_since: dict[str, float] = {}
-        self._false_starts = 0
+        self._false_starts = self._wasted = 0
         self._pools_joined = 0
         self._last_answer = time.monotonic()
         self._last_status = ""
@@ -99,7 +100,8 @@ class Keeper:
         if (listed := self._ask_slurm()) is None:
             return False
         if len(self._losses.joined) > self._pools_joined:
-            self._pools_joined, self._false_starts = len(self._losses.joined), 0
+            self._pools_joined = len(self._losses.joined)
+            self._false_starts = self._wasted = 0
         for job in listed.values():
             if job.id not in self._known:
                 self._adopt(job)
@@ -161,7 +163,9 @@ class Keeper:
     def _examine(self, job: Job) -> None:
         """Decide whether a job's end is just a loss or the sign of a fault."""
         losses = self._losses.take(job.id)
-        if job.state not in ENDED_BY_OTHERS and job.id not in self._losses.joined:
+        if job.id not in self._losses.joined and job.state in ENDED_BY_OTHERS:
+            self._waste(job)
+        elif job.id not in self._losses.joined:
             self._false_start(job, f"ended ({job.state}) before its workers connected")
         elif job.state == "TIMEOUT":
             for loss in losses:
@@ -194,8 +198,17 @@ class Keeper:
                 + last_words(self._log_of(job.id))
             )
 
+    def _waste(self, job: Job) -> None:
+        # One scancel may take every waiting job, but a site that ends them all will go on so.
+        self._wasted += 1
+        if self._wasted >= max(_ATTEMPTS * self._profile.jobs, _FEWEST_WASTED_JOBS):
+            raise SwarmError(
+                f"{self._wasted} worker jobs in a row were ended before they connected; "
+                f"the last was job {job.id} ({job.state})"
+            )
+
     def _refuse_endless_wait(self, waiting: list[Job]) -> None:
-        stuck = [job.reason for job in waiting if job.never_starts(self._profile.queue)]
+        stuck = [job.reason for job in waiting if job.never_starts]
         obstacle = stuck[0] if stuck and len(stuck) == len(self._live) else None
         # SLURM's first reason is often a vague one, so it must be given twice.
         if obstacle and obstacle == self._last_obstacle:

@@ -13,13 +13,13 @@ ENDED_BY_OTHERS = {"CANCELLED", "PREEMPTED", "NODE_FAIL", "BOOT_FAIL"}
 _ENDED = {"COMPLETED", "FAILED", "OUT_OF_MEMORY", "TIMEOUT", "DEADLINE", "GONE", *ENDED_BY_OTHERS}
 _NEVER_CLEARS = re.compile(
     "Partition(Config|TimeLimit|NodeLimit|M..Nodes)|PerJob|PerNode|QOSMin|MaxMemPerLimit"
-    "|BadConstraints|Invalid(Account|QOS)|(Account|QOS)NotAllowed|DependencyNeverSatisfied"
+    "|BadConstraints|InvalidQOS|(Account|QOS)NotAllowed|DependencyNeverSatisfied"
 )
 # A site's wrapper may print other lines too, or drop --parsable.
 _ANSWER = re.compile(
     r"^\s*(?:Submitted batch job )?(\d+)(?:(?:;| on cluster )([\w.-]+))?\s*$", re.M | re.ASCII
 )
-_ROW = re.compile(r"^(\d+)\|([A-Z_]+)\|(.*)$", re.M)
+_ROW = re.compile(r"^(\d+)\|([A-Z_]+)\|([^|\n]*)\|(.*)$", re.M)
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Job:
     id: str
     cluster: str = ""  # the default one
     state: str = "PENDING"
+    partitions: str = ""
     reason: str = "None"
 
     @property
@@ -37,9 +38,10 @@ class Job:
     def cancel_command(self) -> list[str]:
         return ["scancel", *_on(self.cluster), self.id]
 
-    def never_starts(self, queue: str | None) -> bool:
+    @property
+    def never_starts(self) -> bool:
         # With a list of partitions, the reason may hold for only one of them.
-        sure = self.state == "PENDING" and "," not in (queue or "")
+        sure = self.state == "PENDING" and "," not in self.partitions
         return sure and bool(_NEVER_CLEARS.search(self.reason))
 
 
@@ -68,11 +70,11 @@ class NamedJobs:
 
     def listed(self) -> dict[str, Job]:
         """By id, with those that ended in the last few minutes."""
-        options = ["--noheader", "--all", "--states=all", "--format=%i|%T|%r", *self.selection]
+        options = ["--noheader", "--all", "--states=all", "--format=%i|%T|%P|%r", *self.selection]
         return {
-            job_id: Job(job_id, cluster, state, reason.strip())
+            job_id: Job(job_id, cluster, *fields)
             for cluster in self._clusters or {""}
-            for job_id, state, reason in _ROW.findall(slurm("squeue", *_on(cluster), *options))
+            for job_id, *fields in _ROW.findall(slurm("squeue", *_on(cluster), *options))
         }
 
     def unfinished(self) -> list[Job]:

@@ -61,7 +61,7 @@ def submit(profile: Profile, arguments: Sequence[str], logs: Path) -> Submitted:
         listed = _once_considered(job, drivers)
         # Of two that were submitted at the same moment, the first stays.
         _refuse_second([one for one in listed if not one.ended and int(one.id) < int(job.id)])
-        _refuse_if_stuck(listed, resources, "the driver's job", "the profile's [driver]")
+        _refuse_if_stuck(listed, "the driver's job", "the profile's [driver]")
     except InputError:
         slurm(*job.cancel_command)
         raise
@@ -95,7 +95,7 @@ def _try_worker_job(profile: SlurmProfile, logs: Path) -> None:
         finally:
             with suppress(SwarmError):
                 trials.cancel_all()
-    _refuse_if_stuck(listed, profile, "the worker jobs", "the profile")
+    _refuse_if_stuck(listed, "the worker jobs", "the profile")
 
 
 def _once_considered(job: Job, jobs: NamedJobs) -> list[Job]:
@@ -111,9 +111,9 @@ def _once_considered(job: Job, jobs: NamedJobs) -> list[Job]:
     return list(listed.values())
 
 
-def _refuse_if_stuck(jobs: list[Job], profile: SlurmProfile, what: str, where: str) -> None:
+def _refuse_if_stuck(jobs: list[Job], what: str, where: str) -> None:
     for job in jobs:
-        if job.never_starts(profile.queue):
+        if job.never_starts:
             raise InputError(
                 f"SLURM will never start {what} ({job.reason}); "
                 f"ask for less in {where}, or choose another queue"

@@ -106,8 +106,8 @@ def test_only_reasons_that_never_clear_are_given_up_on():
     never = "QOSMinCpuNotSatisfied QOSMaxCpuPerNode AssocMaxWallDurationPerJobLimit MaxMemPerLimit"
     passing = "Priority PartitionDown QOSMaxJobsPerUserLimit AssocGrpCpuLimit MaxJobsPerAccount"
     for reason in f"{never} {passing}".split():
-        assert Job("1", reason=reason).never_starts("one") == (reason in never)
-        assert not Job("1", reason=reason).never_starts("one,other")
+        assert Job("1", reason=reason).never_starts == (reason in never)
+        assert not Job("1", partitions="one,other", reason=reason).never_starts
 
 
 def test_what_cannot_be_submitted_is_refused(tmp_path, monkeypatch):
