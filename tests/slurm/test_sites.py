@@ -42,6 +42,7 @@ def test_a_limit_on_jobs_is_mentioned_once_and_the_run_goes_on(tmp_path, wrap, m
         assert list(session.run(ONE_TASK)) == [1]
         assert (site / "calls").read_text() == "\n" * 2
         cancel(*jobs())
+        eventually(lambda: len((site / "calls").read_text()) >= 4)
         assert list(session.run([delayed(abs)(-2)])) == [2]
     assert (site / "calls").read_text() == "\n" * 4
     assert sum("QOSMaxSubmitJobPerUserLimit" in note for note in notes) == 1

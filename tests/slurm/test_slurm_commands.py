@@ -213,7 +213,7 @@ def test_a_bad_partition_gives_sbatchs_message(folder, command):
     ("lines", "message"),
     [
         (['queue = "short"', "[driver]", 'walltime = "5m"'], "worker jobs (PartitionTimeLimit)"),
-        (["cores = 3"], "worker jobs (PartitionConfig)"),
+        (["[driver]", "cores = 64"], "driver's job (PartitionConfig)"),
         (["[driver]", 'queue = "short"'], "driver's job (PartitionTimeLimit)"),
         (['options = ["--constraint=none"]', "[driver]", "options = []"], "a worker job: sbatch"),
     ],
