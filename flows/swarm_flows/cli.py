@@ -82,7 +82,7 @@ def submit(
     """Send a whole run to SLURM as a batch job."""
     from swarm_flows.clusters.profiles import load_profile
     from swarm_flows.clusters.submit import submit as send
-    from swarm_flows.dry_run import describe_run
+    from swarm_flows.dry_run import check_run, describe_run
     from swarm_flows.store.lock import refuse_if_in_use
     from swarm_flows.study import load_study
 
@@ -91,10 +91,10 @@ def submit(
     settings = [f"--set={override}" for override in overrides or ()]
     settings += [] if report else ["--no-report"]
     arguments = ["run", f"--out={store}", f"--cluster={cluster}", *settings, "--", config]
-    # Whatever would stop the job stops it here, and not after hours in the queue.
-    description = list(describe_run(study, store, profile, arguments))
     if dry_run:
-        return _show(description)
+        return _show(describe_run(study, store, profile, arguments))
+    # Whatever would stop the job stops it here, and not after hours in the queue.
+    check_run(study, store, profile, submitted=True)
     refuse_if_in_use(store)
     job = send(profile, arguments, logs_folder(store))
     print(f"Submitted batch job {job.job_id}\nLog       {job.log}\nFollow    {job.follow}")

@@ -2,7 +2,8 @@
 
 import shutil
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from distributed import Client
 
 from swarm_core.coordinates.binning import Binning
 from swarm_core.sampling.effort import usual_bursts
+from swarm_flows.clusters.losses import WorkersDied
 from swarm_flows.clusters.profiles import Profile, load_profile
 from swarm_flows.on_demand import on_demand
 from swarm_flows.places import store_path
@@ -76,11 +78,19 @@ def execute(study: Study, store: Path, where: Profile | Client, progress: Progre
             key in identity["config"].keys() - root["config"] for key in ADDED_TABLES
         ):
             update_root(store, complete=False, config=identity["config"])
-        with on_demand(where, store, size.needs_processes, progress) as session:
+        with _blaming(study), on_demand(where, store, size.needs_processes, progress) as session:
             runner = Runner(job, session, progress, size.stages)
             runner.run(_stages(runner))
         runner.record()
         finish(job.store, runner.keys)
+
+
+@contextmanager
+def _blaming(study: Study) -> Iterator[None]:
+    try:
+        yield
+    except WorkersDied as error:
+        raise WorkersDied(f"in the model {study.config.model.name}, {error}") from None
 
 
 def _stages(runner: Runner) -> Strand[None]:

@@ -14,6 +14,7 @@ Each `.run/lock` was then emptied, as it names a host, and the folder was packed
 
 import html
 import re
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -98,3 +99,12 @@ def test_the_command_that_made_it_leaves_it_untouched(folder, command):
     said = swarm_flows(*command.split(), cwd=folder, check=False).stderr
     assert "earlier release" in said and "choose a new --out" in said
     assert contents(folder) == before
+
+
+def test_a_copy_that_lacks_its_checksums_is_not_called_complete(folder, tmp_path):
+    store = shutil.copytree(folder / "run.zarr", tmp_path / "run.zarr")
+    (store / ".run/receipts/gather").unlink()
+    assert "is unchecked" in swarm_flows("inspect", store, cwd=tmp_path).stdout
+    shutil.rmtree(store / ".run")
+    assert "is unchecked" in swarm_flows("inspect", store, cwd=tmp_path).stdout
+    assert write_report(store).exists()

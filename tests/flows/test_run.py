@@ -145,3 +145,10 @@ def test_out_leaves_alone_what_is_there(tmp_path, out):
     done = swarm_flows("run", "quick", "--out", out, cwd=tmp_path, check=False)
     assert "left as it is" in done.stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_submit_refuses_a_driver_that_is_too_small(tmp_path):
+    (tmp_path / "p.toml").write_text('kind = "slurm"\n[driver]\nmemory = "1GB"')
+    large = "--set=diffusion_map.samples=1000000"
+    done = swarm_flows("submit", "paper", "--cluster=p.toml", large, cwd=tmp_path, check=False)
+    assert "the driver needs about" in done.stderr and "raise driver.memory" in done.stderr

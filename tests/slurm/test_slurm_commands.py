@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pytest
 import xarray as xr
@@ -156,11 +157,19 @@ def test_run_gives_the_local_arrays_when_the_driver_sees_new_files_late(folder, 
     assert_same_arrays(folder / STORE, local)
 
 
-def test_run_outlasts_its_workers(folder, local):
-    write_profile(folder, 'lifetime = "4s"', count=1)
-    swarm_flows(folder, *RUN)
-    assert len(list((folder / LOGS).glob("worker-*.log"))) > 1
-    assert_same_arrays(folder / STORE, local)
+def test_populations_outlast_many_jobs(folder):
+    """Each sleeps for 10 s, and a job takes tasks for 1 s."""
+    write_profile(folder, 'lifetime = "1s"', "cores = 2", count=3)
+    shutil.copy(Path(__file__).parents[1] / "support.py", folder)
+    shutil.copy(Path(__file__).parents[1] / "stick_slip_reference.json", folder)
+    (folder / "s.toml").write_text(
+        '[model]\nname = "support.py:Counted"\n'
+        "[coarse]\nwalkers = 64\ndepth = 4\nbursts = 16\nsteps = 50000"
+    )
+    swarm_flows(folder, "run", "s.toml", "--no-report")
+    swarm_flows(folder, "run", "s.toml", "--no-report", "--set=model.sleep=2e-6", *ON_SLURM)
+    assert len(list((folder / LOGS).glob("worker-*.log"))) >= 15
+    assert_same_arrays(folder / STORE, arrays(folder / "s.zarr"))
 
 
 def test_a_submitted_run_stops_cleanly_and_resumes_to_the_local_arrays(folder, local):
