@@ -11,7 +11,7 @@ POLE = 0.4358665215084590
 WEIGHTS = np.linalg.solve([[1, 1, 1], [1, 2, 3], [1, 3, 6]], [1, 1 / POLE, 1 / (2 * POLE**2)])
 
 
-@kernel(fastmath={"contract"})
+@kernel()
 def propagate(up: Array, down: Array, functions: Array, lags: Array, steps: Array) -> Array:
     """The expectation of each function after each rising lag, over (lag, function, node, chain).
 
@@ -36,7 +36,7 @@ def propagate(up: Array, down: Array, functions: Array, lags: Array, steps: Arra
     return result
 
 
-@kernel(fastmath={"contract"})
+@kernel()
 def _factorise(up: Array, down: Array, time: float, factors: Array) -> None:
     """Of 1 − time L. The last node is set apart, so that the others form an open chain."""
     scale, below, above, border = factors[0], factors[1], factors[2], factors[3]
@@ -58,7 +58,7 @@ def _factorise(up: Array, down: Array, time: float, factors: Array) -> None:
         below[last, c], above[last, c] = fall * scale[last, c], rise * scale[last, c]
 
 
-@kernel(fastmath={"contract"})
+@kernel()
 def _solve(factors: Array, u: Array, weight: float, total: Array) -> None:
     """Divide `u` by the factorised matrix in place, and add a multiple of it to `total`."""
     scale, below, above, border = factors[0], factors[1], factors[2], factors[3]

@@ -159,7 +159,7 @@ class Windows:
         return [mean, square - 2 * self._mean * mean, np.diff(np.log(mass))[:, None]]
 
 
-@kernel(fastmath={"contract"})
+@kernel()
 def _add_starts(
     nodes: Array,
     probability: Array,

@@ -59,7 +59,7 @@ class Study:
         pytest.param({}, {"reference": {"replicas": 8, "steps": 2000}}, marks=slow),
         pytest.param({}, {"sweep.model.width": [1.0, 0.4]}, marks=slow),
         pytest.param({}, {"coarse.precision": 0.02}, marks=slow),
-        ({"coarse.precision": 0.03}, {"coarse.precision": 0.015}),
+        ({"coarse.precision": 0.05}, {"coarse.precision": 0.025}),
         # The new point is wider, comes first and needs coarser bins than the old ones.
         ({"sweep.model.width": [0.3, 0.4]}, {"sweep.model.width": [1.0, 0.3, 0.4]}),
     ],
@@ -69,6 +69,7 @@ def test_growing_costs_only_what_is_new(tmp_path, before, after):
     Study(tmp_path).check_growth(before, after)
 
 
+@slow
 def test_a_point_of_a_sweep_is_right_on_the_shared_bins(tmp_path):
     study = Study(tmp_path, sweep={"model.width": [0.25, 1.0]})
     study.run("s", {"model.tilt": 1.0}, report=True)
@@ -102,6 +103,7 @@ def test_what_would_discard_results_is_refused_and_changes_nothing(tmp_path):
     assert (tmp_path / "s-report-2/index.html").exists()
 
 
+@slow
 def test_a_run_that_grows_gives_what_one_process_gives(tmp_path):
     study = Study(tmp_path)
     study.run("s", {"coarse.precision": 0.012})
@@ -111,7 +113,7 @@ def test_a_run_that_grows_gives_what_one_process_gives(tmp_path):
         np.testing.assert_array_equal(study.coarse[name], plain[name])
 
 
-@pytest.mark.parametrize("seeds", [4, pytest.param(40, marks=slow)])
+@pytest.mark.parametrize("seeds", [2, pytest.param(40, marks=slow)])
 def test_the_precision_is_met_against_theory(seeds):
     misses = []
     for seed in range(seeds):

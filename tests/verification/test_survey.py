@@ -196,7 +196,9 @@ def test_an_overflow_is_an_escape():
     assert found.plan.escape_steps is None
     assert "overflowed" in found.remarks
     restriction = found.plan.restricted(found.analysis.restriction)
-    _, q = restriction.trace({"x": np.array([0.0, 2.0])}, np.array([1, 500]), found.rng)
+    _, q = restriction.trace(
+        {"x": np.array([0.0, 2.0])}, np.array([1, 500]), np.random.default_rng(0)
+    )
     np.testing.assert_array_equal(np.isnan(q), [[False, True], [False, True]])
 
 
@@ -259,6 +261,7 @@ def test_a_plan_carries_the_time_from_the_start_too():
 
     k = np.arange(1, 40)
     birth, death = 0.02 * k, 0.01 * k * (1 + k / 14)
+    birth, death = birth.clip(max=(1 - death).clip(min=0)), death.clip(max=1 - birth)  # both cancel
     chain = np.diag(birth + death) - np.diag(birth[:-1], 1) - np.diag(death[1:], -1)
     plan = Surveyed(Population()).plan
     assert isinstance(plan, Plan)

@@ -62,6 +62,8 @@ def plate(results: Results) -> Sheet | None:
 
 def without_vague_bins(coarse: xr.Dataset) -> tuple[xr.Dataset, str]:
     """Their bands would set the scale and flatten all the rest. Also gives a caption's remark."""
+    if not known(coarse, "diffusion"):
+        return coarse, ""
     vague = coarse["interval_factor"] * coarse["diffusion_stderr"] > coarse["diffusion"]
     if not vague.any() or vague.sum() == coarse["diffusion"].count():
         return coarse, ""
