@@ -126,3 +126,8 @@ class Counted:
 
     def observe(self, state):
         return {"x": state["x"]}
+
+
+class Featureless(Counted):
+    def features(self, state):
+        return np.zeros((len(state["x"]), 2))

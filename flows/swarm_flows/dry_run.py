@@ -8,6 +8,7 @@ from swarm_flows.clusters.profiles import Profile, SlurmProfile
 from swarm_flows.clusters.submit import job_scripts
 from swarm_flows.places import logs_folder
 from swarm_flows.sizing import LIBRARY_BYTES, Size, gigabytes
+from swarm_flows.store.extending import difference
 from swarm_flows.store.root import check_reusable, is_finished
 from swarm_flows.store.status import status
 from swarm_flows.study import Study
@@ -33,7 +34,7 @@ def describe_run(
         f", {profile.slots} tasks at a time" if profile.slots else ""
     )
     yield ""
-    if found:
+    if found and not difference(found["config"], study.resolved()):
         yield f"{'Stage':<14}{'Tasks':>8}{'Stored':>8}"
         for stage, count in found["stages"].items():
             yield f"{stage:<14}{count['total'] or '':>8}{count['done']:>8}"

@@ -1,9 +1,7 @@
 """Run a study, stage by stage, from wherever its store has got to."""
 
-import shutil
-import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,14 +10,14 @@ import xarray as xr
 from distributed import Client
 
 from swarm_core.coordinates.binning import Binning
-from swarm_core.sampling.effort import usual_bursts
 from swarm_flows.clusters.losses import WorkersDied
 from swarm_flows.clusters.profiles import Profile, load_profile
 from swarm_flows.on_demand import on_demand
 from swarm_flows.places import store_path
 from swarm_flows.progress import Progress
 from swarm_flows.sizing import Size
-from swarm_flows.stages.coarse import Sampled, sample_all
+from swarm_flows.stages.clearing import clear_abandoned_tables, clear_outdated_results
+from swarm_flows.stages.coarse import sample_all
 from swarm_flows.stages.diffusion_map import MapStages
 from swarm_flows.stages.reduction import reduce_all
 from swarm_flows.stages.reference import ReferenceStages
@@ -29,12 +27,7 @@ from swarm_flows.store.extending import ADDED_TABLES
 from swarm_flows.store.finishing import finish
 from swarm_flows.store.groups import open_store
 from swarm_flows.store.root import is_finished, read_root, update_root, writing
-from swarm_flows.store.shelf import fingerprint
 from swarm_flows.study import MAP, Overrides, Study, load_study
-
-# What is made afresh from the stored work when a study has grown.
-RESULT_GROUPS = ("populations", "bursts", "coarse", "reference")
-RESULT_KEYS = ("layout-populations", "layout-bursts", "reduce", "refit", "gather", "reference")
 
 
 def run(
@@ -72,17 +65,18 @@ def execute(study: Study, store: Path, where: Profile | Client, progress: Progre
     if study.source.text:
         about["model_source"] = study.source.text.decode(errors="replace")
     with writing(store, identity, **about):
-        # Results stand while their successors are sampled, unless other groups join them.
-        root = read_root(store)
-        if not root["complete"] or any(
-            key in identity["config"].keys() - root["config"] for key in ADDED_TABLES
-        ):
-            update_root(store, complete=False, config=identity["config"])
+        if not read_root(store)["complete"]:  # or else its results stand until they are replaced
+            update_root(store, config=identity["config"])
+        clear_abandoned_tables(job)
         with _blaming(study), on_demand(where, store, size.needs_processes, progress) as session:
             runner = Runner(job, session, progress, size.stages)
-            runner.run(_stages(runner))
-        runner.record()
-        finish(job.store, runner.keys)
+            try:
+                runner.run(_stages(runner))
+            finally:
+                with suppress(OSError):  # a full disk has been reported already
+                    runner.record()
+        tables = [table for table in ADDED_TABLES if table in identity["config"]]
+        finish(job.store, runner.keys, finished_tables=tables)
 
 
 @contextmanager
@@ -110,34 +104,11 @@ def _stages(runner: Runner) -> Strand[None]:
             runner.progress.note("No diffusion map: the model has no steady states to map.")
             mapping = None
 
-    _clear_outdated_results(runner, points)
+    clear_outdated_results(job, points)
+    runner.review_receipts()
     strands = [reduce_all(runner, points, bins)]
     if reference:
         layout = next((one for one in points if one.grown), points[0]).layout
         layout = replace(layout, binning=Binning(bins, layout.binning.cells))
         strands.append(reference.reduce(runner, layout, bool(mapping)))
     yield strands
-
-
-def _clear_outdated_results(runner: Runner, points: list[Sampled]) -> None:
-    """The store is not complete from here until it is finished."""
-    store, config = runner.job.store, runner.job.study.resolved()
-    settled = [one.grown for one in points if one.grown]
-    basis = fingerprint(config, list(config.get("sweep", ())), [one.goal for one in settled])
-    if read_root(store).get("basis") == basis:
-        update_root(store, complete=False)
-        return
-    for key in runner.job.receipts.signed():
-        if key.startswith(RESULT_KEYS):
-            (runner.job.receipts.folder / key).unlink()
-    growths = [one.work.growth for one in settled]
-    chosen = {
-        "coarse.steps": min((by.plan.steps for by in growths), default=0),
-        "coarse.bursts": min((usual_bursts(len(by.layout.binning.q)) for by in growths), default=0),
-    }
-    # A new id, so that an earlier report is not taken for this one's.
-    update_root(store, complete=False, config=config, chosen=chosen, store_id=uuid.uuid4().hex)
-    for group in store.iterdir():
-        if group.name in RESULT_GROUPS:
-            shutil.rmtree(group)
-    update_root(store, basis=basis)

@@ -25,6 +25,7 @@ class Pulse:
 
     taken: float = 0.0
     left: float | None = None  # unknown until a survey has planned them
+    open_ended: bool = False  # whether more may be wanted after those
     _history: deque[tuple[float, float]] = field(default_factory=deque)
 
     def beat(self, steps: float) -> None:
@@ -48,7 +49,9 @@ class Pulse:
             return f"{text}, none for {duration_text(now - last)}"
         if self.left and now - then > 1 and self.taken > before:
             seconds = self.left * (now - then) / (self.taken - before)
-            return f"{text}, about {duration_text(seconds)} left"
+            return (
+                f"{text}, about {duration_text(seconds)} left" + " at this effort" * self.open_ended
+            )
         return text
 
 

@@ -162,7 +162,7 @@ def _about_equation(choice: Choice, axes: Axes, source: Source, shared: int | No
     if first > axes.lags[0] and (not source.recorded or not choice.agreed):
         lines.append(
             f"Drift and diffusion describe the motion over {first} {step}s or more. Over fewer, "
-            f"{axes.name} is not Markov."
+            f"{axes.name} may not be Markov."
         )
     if shared and first != shared:
         lines.append(

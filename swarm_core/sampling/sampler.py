@@ -10,6 +10,7 @@ import numpy as np
 from swarm_core.arrays import Array, nested, section
 from swarm_core.inference.tallies import Tallies
 from swarm_core.models.protocol import State, join, replicas
+from swarm_core.sampling.bookkeeping import LEAST_PER_CELL
 from swarm_core.sampling.bursts import Lifted
 from swarm_core.sampling.effort import Passage
 from swarm_core.sampling.layout import Layout
@@ -184,7 +185,9 @@ def in_halves(by_rung: Tallies, steps: int) -> Tallies:
 def sampling_cost(plan: Plan, steps: int) -> float:
     """About how many steps of one replica a population takes to tally that many."""
     warming = (SOLVING_LAPS + FREE_LAPS + 2) * _rounds_a_lap(plan) * plan.interval
-    return plan.plain_runs * plan.burn_in + plan.walkers * (warming + steps)
+    # Half go by weight, and every cell keeps a few however many are asked for.
+    alive = max(plan.walkers, plan.walkers / 2 + LEAST_PER_CELL * len(plan.cells))
+    return plan.plain_runs * plan.burn_in + alive * (warming + steps)
 
 
 def _rounds_a_lap(plan: Plan) -> int:

@@ -19,6 +19,7 @@ from swarm_flows.config import with_overrides
 from swarm_flows.forecast import forecast
 from swarm_flows.sizing import Size
 from swarm_flows.stages.sampling import SHORTEST_SEGMENT
+from swarm_flows.store.root import update_root
 from swarm_flows.store.status import status
 from swarm_flows.study import load_study
 
@@ -209,3 +210,30 @@ def test_a_sweep_of_ten_points_makes_few_files(tmp_path):
     swarm_flows.run("quick", tmp_path / "s", overrides={"sweep.model.p_inf": values}, report=False)
     print(files := sum(path.is_file() for path in (tmp_path / "s").rglob("*")))
     assert files < 1000
+
+
+def test_a_table_that_fails_leaves_the_results_and_can_be_changed_or_dropped(tmp_path):
+    study = Study(tmp_path)
+    study.config["model"]["name"] = "support:Featureless"
+    study.run("s")
+    with pytest.raises(InputError, match="are the same"):
+        study.run(
+            "s", {"diffusion_map": {"samples": 50}, "reference": {"steps": 2000, "replicas": 8}}
+        )
+    assert status(tmp_path / "s")["complete"]
+    for name in ("s", "fresh"):
+        study.run(name, {"reference": {"steps": 3000, "replicas": 8}})
+    assert_same_arrays(tmp_path / "fresh", tmp_path / "s")
+    with pytest.raises(InputError, match=r"reference\.replicas 8, now left out"):
+        study.run("s")
+
+
+def test_more_steps_than_were_asked_but_fewer_than_were_taken_are_refused(tmp_path):
+    study = Study(tmp_path)
+    study.run("s", {"coarse.precision": 0.03, "coarse.steps": 500})
+    before = study.coarse
+    # As if it had gone on for want of convergence.
+    update_root(tmp_path / "s", config=load_study(study.config, {"coarse.steps": 500}).resolved())
+    with pytest.raises(InputError, match=r"already gone on further .* set coarse\.steps to"):
+        study.run("s", {"coarse.steps": 1000})
+    xr.testing.assert_equal(xr.load_dataset(tmp_path / "s", group="coarse", engine="zarr"), before)

@@ -71,9 +71,13 @@ def profiles(sweep: xr.Dataset, title: str, about: str, names: Mapping[str, str]
         for k, value in enumerate(values):
             if not known(point := line.isel({leading: k}), name):
                 continue
+            if "sde_discrete" in sweep and sweep["sde_discrete"].sel(setting).values[k] == 1:
+                point = point.dropna("q", subset=[name])  # those are other points' levels
             band = margin(point, name) if len(values) <= MOST_KEYS and not fails[k] else None
             style: dict[str, Any] = {"ls": DOTTED, "mfc": "white"} if fails[k] else {}
-            curve(axes, q.values, point[name].values, band, color=colours[k], lw=1, **style)
+            curve(
+                axes, point["q"].values, point[name].values, band, color=colours[k], lw=1, **style
+            )
             (bad if fails[k] else good).add(value)
 
     key: dict[str, Artist] = {}

@@ -45,13 +45,19 @@ class Runner:
         self.job, self.session, self.progress = job, session, progress
         self.counts: Counts = {stage: {"done": 0, "total": None} for stage in stages}
         self.keys: list[str] = []  # of the receipts that the results rest on
-        self._signed = set(job.receipts.signed())
         self._stored: Counter[str] = Counter()
-        self._pulse, self._beats = Pulse(), deque[tuple[str, int]]()
+        coarse = job.study.config.coarse
+        self._pulse = Pulse(open_ended=bool(coarse.precision or coarse.budget))
+        self._beats = deque[tuple[str, int]]()
         self._steps_left, self._planned_points, self._points = 0.0, 0, len(job.study.points)
         self._topic = f"swarm-flows-{uuid.uuid4().hex}"  # a user's scheduler may serve other runs
         self._processors: list[str] = read_root(job.store).get("processors", [])
         self._written = 0.0
+        self.review_receipts()
+
+    def review_receipts(self) -> None:
+        """Whenever receipts have been withdrawn."""
+        self._signed = set(self.job.receipts.signed())
 
     def expect(self, stage: str, total: int, stored: int = 0, steps: float = 0.0) -> None:
         """So many more tasks, of which some are `stored`, and the model `steps` of the rest."""

@@ -60,6 +60,7 @@ class Work:
             "name": name,
             "rung": sampler.steps,
             "past_it": sampler.population.model_steps > 0,
+            "walkers": len(sampler.population.cell),
             "model_steps": sampler.model_steps,
             "seconds": time.monotonic() - start + (last["seconds"] if last else 0),
         }
@@ -148,10 +149,13 @@ class Stock:
 
     def steps_to(self, growth: Growth, goal: int) -> tuple[float, float]:
         """The model steps that its sampling, and its bursts, still need."""
-        taken = (self.furthest() or {}).get("model_steps", 0)
+        last = self.furthest() or {"model_steps": 0}
+        sampling = sampling_cost(growth.plan, goal) - last["model_steps"]
+        if self.rung:
+            sampling = last["walkers"] * (goal - self.rung)
         lacking = [one for lift in growth.lifts(goal).items() for one in self.lacking(*lift)]
         return (
-            max(sampling_cost(growth.plan, goal) - taken, 0) * (self.rung < goal),
+            max(sampling, 0),
             growth.layout.burst_cost(sum(piece.stop - piece.first for piece in lacking)),
         )
 

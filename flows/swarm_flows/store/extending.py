@@ -18,8 +18,10 @@ def difference(stored: Settings, config: Settings) -> str | None:
     then, now = flatten(stored), flatten(config)
     for key in then | now:
         if then.get(key) != now.get(key):
-            was, is_ = (json.dumps(by[key]) if key in by else "not set" for by in (then, now))
-            return f"{key} {was}, not {is_}"
+            was = json.dumps(then[key]) if key in then else "not set"
+            return f"{key} {was}, " + (
+                f"not {json.dumps(now[key])}" if key in now else "now left out"
+            )
     return None
 
 
@@ -27,8 +29,10 @@ def discarding_change(root: Settings, config: Settings) -> str | None:
     """As `difference`, but for a run, which may grow. One that is unfinished may shrink too."""
     stored = root["config"]
     swept = {*stored.get("sweep", ()), *config.get("sweep", ())}
-    added = [table for table in ADDED_TABLES if table not in stored]
-    unswept = any(table in stored for table in ADDED_TABLES)  # these use [model] as it stands
+    # A table is free to change until it has given a result, or if it makes the variable.
+    kept = {*root.get("finished_tables", ()), stored["coarse"].get("variable")}
+    added = [table for table in ADDED_TABLES if table not in kept]
+    unswept = not kept.isdisjoint(ADDED_TABLES)  # these use [model] as it stands
     free = {*EFFORT, "coarse.budget", *(() if unswept else swept)}
 
     def fixed(settings: Settings) -> Settings:

@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from typing import Any
 
 from swarm_flows.store.groups import open_store, publish
 from swarm_flows.store.manifest import write_manifest
@@ -11,7 +12,7 @@ from swarm_flows.store.status import read_progress, write_progress
 from swarm_flows.summary import summarise
 
 
-def finish(store: Path, keys: list[str]) -> None:
+def finish(store: Path, keys: list[str], **attributes: Any) -> None:
     """Publish what the tasks with these `keys` wrote.
 
     Until now a reader found no groups in it, so that nobody took a part for the whole.
@@ -30,5 +31,5 @@ def finish(store: Path, keys: list[str]) -> None:
         summary = summarise(tree)
     totals = {stage: count["total"] for stage, count in read_progress(store).items()}
     stages = {"stages": {name: total for name, total in totals.items() if total}} if totals else {}
-    update_root(store, complete=True, summary=summary, **stages)
+    update_root(store, complete=True, summary=summary, **stages, **attributes)
     write_progress(store, None)

@@ -29,7 +29,7 @@ def status(store: Path) -> dict[str, Any]:
     complete = root["complete"] and not damaged
     whole = "complete" if checked else "unchecked"
     stages = {
-        stage: {"done": total if complete else done[stage], "total": total}
+        stage: {"done": total if root["complete"] else done[stage], "total": total}
         for stage, total in totals.items()
     }
     return {
