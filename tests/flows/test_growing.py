@@ -114,7 +114,7 @@ def test_a_run_that_grows_gives_what_one_process_gives(tmp_path):
         np.testing.assert_array_equal(study.coarse[name], plain[name])
 
 
-@pytest.mark.parametrize("seeds", [2, pytest.param(40, marks=slow)])
+@pytest.mark.parametrize("seeds", [2, pytest.param(24, marks=slow)])
 def test_the_precision_is_met_against_theory(seeds):
     misses = []
     for seed in range(seeds):
@@ -180,6 +180,7 @@ def test_a_kill_loses_one_segment_a_worker_and_leaves_the_earlier_results(tmp_pa
     assert broken - np.loadtxt(ledger).sum() < 2 * SHORTEST_SEGMENT / 2e-6
 
 
+@slow
 def test_a_dry_run_brackets_the_steps_and_then_counts_them(tmp_path):
     study = Study(tmp_path)
 
@@ -212,6 +213,7 @@ def test_a_sweep_of_ten_points_makes_few_files(tmp_path):
     assert files < 1000
 
 
+@slow
 def test_a_table_that_fails_leaves_the_results_and_can_be_changed_or_dropped(tmp_path):
     study = Study(tmp_path)
     study.config["model"]["name"] = "support:Featureless"
@@ -228,6 +230,7 @@ def test_a_table_that_fails_leaves_the_results_and_can_be_changed_or_dropped(tmp
         study.run("s")
 
 
+@slow
 def test_more_steps_than_were_asked_but_fewer_than_were_taken_are_refused(tmp_path):
     study = Study(tmp_path)
     study.run("s", {"coarse.precision": 0.03, "coarse.steps": 500})

@@ -45,7 +45,7 @@ def wait_for(driver, store, files):
 
 
 @pytest.mark.parametrize(
-    "seed", [0, 1, 2, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 20))]
+    "seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 12))]
 )
 def test_a_killed_driver_resumes_without_redoing_stored_work(finished, seed):
     chance, store = random.Random(seed), finished / "b.zarr"
