@@ -61,7 +61,7 @@ def foreseen(config, *more):
 
 def rows():
     yield busy(32, 32, 50, 5e-6)
-    yield busy(32, 32, 500, 3e-6)
+    yield busy(32, 32, 500, 5e-6)
     yield busy(128, 128, 50, 8e-6)
     yield busy(128, 8, 50, 5e-6)
     yield busy(128, 8, 50, 8e-6, points=16)

@@ -11,13 +11,14 @@ from swarm_core.limits import MOST_CELLS, MOST_GROUPS
 from swarm_core.machine import usable_memory
 from swarm_core.models.trial import feature_count
 from swarm_core.sampling.effort import Effort, batch_size, kept_states
-from swarm_flows.clusters.profiles import Profile
+from swarm_flows.clusters.profiles import LocalProfile, Profile
 from swarm_flows.config import REFERENCE_BATCHES
 from swarm_flows.study import MAP, Study
 
 # What the survey usually finds, where the config does not say.
 USUAL_BINS, USUAL_LAGS, USUAL_MEMORY = 120, 8, 500
 LIBRARY_BYTES = 350_000_000
+LOCAL_WORKER_BYTES = 110_000_000  # they share most of the libraries
 RESULT_BYTES = 2_000_000  # that the driver holds for each point
 MOST_STEPS_PER_SLOT = 1e13  # days of the fastest kernel
 # Past this many steps, separate processes repay the time that they take to start.
@@ -44,6 +45,7 @@ def guessed_steps(effort: Effort, state_bytes: int, memory: float) -> dict[str, 
 class Size:
     """Steps, memory and disk are each split by the settings that drive them."""
 
+    points: int
     stages: list[str]
     steps: dict[str, float]
     memory: dict[str, float]  # of one task
@@ -92,7 +94,7 @@ class Size:
             steps[cause] = table.samples * (table.every + table.burn_in / 2)
             disk[cause] = table.samples * (state + 8 * width + 16 * table.components)
             driver_memory[cause] = 3 * disk[cause] + 2_000.0 * table.samples
-        return cls(stages, steps, memory, driver_memory, disk, not study.source.digest)
+        return cls(points, stages, steps, memory, driver_memory, disk, not study.source.digest)
 
     @property
     def needs_processes(self) -> bool:
@@ -102,10 +104,14 @@ class Size:
     def check(self, profile: Profile | None, store: Path, driver_room: int | None = None) -> None:
         """`driver_room` is the memory of the driver's job, if it is not to be this process."""
         slots, room = (profile.slots, profile.memory_per_slot) if profile else (None, None)
-        if room and (needed := max(self.memory.values()) + LIBRARY_BYTES) > room:
+        idle, memory = LIBRARY_BYTES, self.memory
+        if isinstance(profile, LocalProfile):  # its memory is pooled, and few reduce at once
+            share = min(self.points / profile.slots, 1)
+            idle, memory = LOCAL_WORKER_BYTES, memory | {REDUCING: share * memory[REDUCING]}
+        if room and (needed := max(memory.values()) + idle) > room:
             raise InputError(
                 f"too big: a task needs about {gigabytes(needed)} of memory and a worker has "
-                f"{gigabytes(room)}; lower {_largest(self.memory)}, or give each worker more"
+                f"{gigabytes(room)}; lower {_largest(memory)}, or give each worker more"
             )
         room = driver_room or usable_memory()
         if (needed := sum(self.driver_memory.values()) + LIBRARY_BYTES) > room:

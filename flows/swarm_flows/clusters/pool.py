@@ -51,6 +51,8 @@ def main(source: str) -> None:
     sys.path[:] = dict.fromkeys([*ticket.import_path, *sys.path])
     for module in ticket.preload:
         import_module(module)
+    if "numba" in ticket.preload:  # or each worker would set it up, on its first task
+        import_module("numba.core.registry").cpu_target.target_context.refresh()
     with tempfile.TemporaryDirectory(prefix="swarm-flows-", ignore_cleanup_errors=True) as scratch:
         try:
             _supervise(name, ticket, scratch, [sys.stdin] if source == "-" else [])
