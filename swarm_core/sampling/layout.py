@@ -86,7 +86,7 @@ def shared_bins(plans: Sequence[Plan | Unsettled], effort: Effort) -> Partition:
 def _lags(plan: Plan | None) -> list[int]:
     """Up to 200 steps: fewer where q has forgotten by then, more where it has hardly moved."""
     memory = plan.memory if plan else 1
-    lasting = math.inf if plan and len(plan.cells.wells) > 1 else 8 * memory
+    lasting = math.inf if plan and plan.wells > 1 else 8 * memory
     return lag_ladder(max(min(lasting, 200), 20, memory / 4))
 
 

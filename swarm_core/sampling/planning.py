@@ -40,6 +40,7 @@ class Plan(Findings):
     extent: tuple[float, float]  # what the populations keep filled; one period of an angle
     period: float | None
     levels: tuple[float, ...] | None  # the values of a discrete q within the extent
+    wells: int
     spread: float  # the standard deviation within the narrowest well that matters
     memory: float  # for how long q remembers where in its well it was
     home: tuple[float, float]  # where plain runs stay
@@ -82,7 +83,8 @@ def make_plan(restriction: Restriction, settled: Settled, terrain: Terrain, effo
     if not (period or effort.range or transient):
         first, last = _trimmed(terrain, first, last, WIDEST * max(spread, settled.spread))
     labels = 1 if effort.passage is None else 2
-    per_cell = walkers / 2 / (labels**0.5 * (len(_cells(terrain, first, last, wells)) + 1))
+    remembered = wells[:0] if _labelled_by_passage(terrain, settled, wells, effort) else wells
+    per_cell = walkers / 2 / (labels**0.5 * (len(_cells(terrain, first, last, remembered)) + 1))
     climbable = _climbable(terrain, walkers, per_cell)
     inner = _foot(terrain, first, last, 0), _foot(terrain, first, last, 1)
     needed = slice(first, last + 1)
@@ -112,7 +114,7 @@ def make_plan(restriction: Restriction, settled: Settled, terrain: Terrain, effo
         seen = *terrain.seen, *lingering
         low, high = sites.bounds[[first, last + 1]].clip(min(seen), max(seen)).tolist()
         extent = low, high
-    cells = _cells(terrain, first, last, wells)
+    cells = _cells(terrain, first, last, remembered)
     between = np.arange(inner[0], inner[1] + 1)
     goals = cells.partition.locate(
         sites.partition.centres[between[terrain.energy[between] < DEEPEST]]
@@ -121,6 +123,7 @@ def make_plan(restriction: Restriction, settled: Settled, terrain: Terrain, effo
         extent=extent,
         period=period,
         levels=_levels(terrain.levels, extent, period),
+        wells=len(_cells(terrain, first, last, wells).wells),
         spread=spread,
         memory=settled.memory,
         home=settled.home,
@@ -151,6 +154,17 @@ def _wells(terrain: Terrain) -> tuple[Array, float]:
     wells = np.sort(order[bottoms(energy[order], DEEPEST)])
     # Walkers slide out of a dip that is only noise.
     return wells[terrain.descent[-1, wells] < 1], spread
+
+
+def _labelled_by_passage(terrain: Terrain, settled: Settled, wells: Array, effort: Effort) -> bool:
+    """Whether the range that a walker last visited tells its well, so that one label will do.
+
+    A second would thin out the walkers. A fast part of q can reach a range falsely.
+    """
+    if not effort.passage or len(wells) != 2 or terrain.sites.periodic or settled.patience > 1:
+        return False
+    spans = zip(sorted(effort.passage), terrain.sites.partition.centres[wells], strict=True)
+    return all(low <= bottom <= high for (low, high), bottom in spans)
 
 
 def _with_shelves(terrain: Terrain, wells: Array, gap: float) -> Array:
