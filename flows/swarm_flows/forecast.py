@@ -19,6 +19,7 @@ from swarm_flows.stages.coarse import layout_of
 from swarm_flows.stages.sampling import Stock, Work, bundles, stock_of
 from swarm_flows.stages.survey import Point, Surveyed
 from swarm_flows.stages.tasks import Job
+from swarm_flows.store.receipts import stage_of
 from swarm_flows.study import MAP, Study
 
 LONGEST_MEMORY = 5_000  # steps; of the q that the upper guess allows for
@@ -77,7 +78,7 @@ def forecast(study: Study, store: Path, size: Size) -> Forecast:
         elif isinstance(plan, Plan):
             work = Work.of(point, Growth(effort, plan, layout_of(point, plan, bins)))
             _add_planned(ahead, work, walking, plain)
-    signed = {key.partition("-")[0] for key in job.receipts.signed()}
+    signed = set(map(stage_of, job.receipts.signed()))
     for cause, steps in size.steps.items():
         if cause not in (SAMPLING, BURSTING) and cause.partition(".")[0] not in signed:
             ahead.add(steps, pace(0, 16))

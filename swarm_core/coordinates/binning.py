@@ -41,7 +41,7 @@ class Binning:
 
     @property
     def nested(self) -> bool:
-        """Whether no bin's edge does cut a cell."""
+        """Whether no bin's edge cuts a cell."""
         own, edges = np.array(self.cells.axis.edges), np.array(self.bins.axis.edges)
         if period := self.cells.axis.period:
             edges = (edges - own[0]) % period + own[0]

@@ -9,6 +9,7 @@ from swarm_core.sampling.effort import usual_bursts
 from swarm_flows.stages.coarse import Sampled
 from swarm_flows.stages.diffusion_map import discard_passes
 from swarm_flows.stages.tasks import Job
+from swarm_flows.store.receipts import stage_of
 from swarm_flows.store.root import read_root, update_root
 from swarm_flows.store.shelf import fingerprint
 from swarm_flows.study import MAP
@@ -66,7 +67,7 @@ def clear_outdated_results(job: Job, points: list[Sampled]) -> None:
 def _clear(job: Job, groups: Sequence[str], stages: Sequence[str]) -> None:
     layouts = [f"layout-{group}" for group in groups]
     for key in job.receipts.signed():
-        if key in layouts or key.partition("-")[0] in stages:
+        if key in layouts or stage_of(key) in stages:
             (job.receipts.folder / key).unlink()
     for group in job.store.iterdir():
         if group.name in groups:

@@ -82,7 +82,7 @@ class Runner:
         receipts, stage = self.job.receipts, stage_of(key)
         if key in self._signed and receipts.done(key):
             self.expect(stage, 1, 1)
-            return receipts.awaited(key)["result"]
+            return (receipts.read(key) or {})["result"]
         self.expect(stage, 1, steps=steps)
         task = Task(stage, partial(_sign, self.job, key, work))
         if here:
