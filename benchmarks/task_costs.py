@@ -13,7 +13,11 @@ from swarm_flows.clusters.profiles import LocalProfile
 def driver_seconds(session, tasks):
     """Processor time of the driver, which holds the scheduler."""
     start = time.process_time()
-    list(session.run([delayed(int, pure=False)() for _ in range(tasks)]))
+    with session.stream() as stream:
+        for _ in range(tasks):
+            stream.submit(delayed(int, pure=False)())
+        while stream.awaited:
+            list(stream.arrived())
     return time.process_time() - start
 
 

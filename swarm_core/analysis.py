@@ -39,7 +39,7 @@ from swarm_core.sampling.streams import stream
 from swarm_core.sampling.survey import Plan, Unsettled, survey
 
 # Stored work is used again only while this stands. Raise it whenever any of it would change.
-METHOD_VERSION = 1
+METHOD_VERSION = 2
 
 
 def analyse(

@@ -7,6 +7,7 @@ import numpy as np
 from swarm_core.arrays import Array
 from swarm_core.errors import InputError
 from swarm_core.models.protocol import State, take
+from swarm_core.sampling.long_runs import long_trace
 from swarm_core.sampling.restriction import Restriction
 
 PERIODS = {2 * math.pi: "2π", 360.0: "360", math.pi: "π", 180.0: "180", 1.0: "1"}
@@ -23,7 +24,7 @@ def undeclared_period(
     start = restriction.value(state)
     order = np.argsort(start)[: int(np.isfinite(start).sum())]
     rows = np.repeat(np.append(order[:OUTERMOST], order[-OUTERMOST:]), COPIES)
-    _, q = restriction.trace(take(state, rows), np.arange(1, STEPS + 1), rng)
+    _, q = long_trace(restriction, take(state, rows), np.arange(1, STEPS + 1), rng)
     q = np.vstack([start[rows], q])
     q = q[:, np.isfinite(q[-1])]
     if not q.size:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from swarm_core.models.protocol import take
+from swarm_core.sampling.long_runs import long_trace
 from swarm_core.sampling.pilot import FRAMES, Pilot
 from swarm_core.sampling.planning import Plan
 from swarm_core.sampling.restriction import NO_WALLS
@@ -33,7 +34,7 @@ def find_creep(pilot: Pilot, plan: Plan, rng: np.random.Generator) -> float:
     away = np.abs(restriction.displacement((low + high) / 2, frames[-1]))
     at_home = np.flatnonzero(away <= (high - low) / 2 * (1 + 1e-9))
     state = take(state, np.resize(at_home, max(len(at_home), FEWEST_RUNS)))
-    _, q = restriction.trace(state, stride * np.arange(1, FRAMES + 1), rng)
+    _, q = long_trace(restriction, state, stride * np.arange(1, FRAMES + 1), rng)
     if plan.period:
         q = np.exp(2j * np.pi * q / plan.period)
     elif np.isfinite(q).any():

@@ -1,6 +1,7 @@
 """Direct trials of escape: whether walkers leave for good, and how soon from the model's start."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 from swarm_core.arrays import Array
 from swarm_core.models.protocol import State, replicas, take
 from swarm_core.models.trial import state_layout
+from swarm_core.sampling.long_runs import long_trace
+from swarm_core.sampling.pausing import resumable
 from swarm_core.sampling.restriction import Restriction
 
 MOST_RUNS, MOST_BYTES = 8_192, 256_000_000
@@ -56,7 +59,7 @@ def recede(
     distance = np.abs(restriction.value(state) - centre)
     horizon = HORIZON * max(scale, float(np.median(distance)))
     while True:
-        state, (q,) = restriction.trace(state, np.array([math.ceil(steps)]), rng)
+        state, (q,) = long_trace(restriction, state, np.array([math.ceil(steps)]), rng)
         before, distance = distance, np.where(np.isnan(q), np.inf, np.abs(q - centre))
         if np.mean((distance > before) | np.isinf(distance)) < 0.75:
             return None
@@ -75,15 +78,17 @@ def time_escape(
 ) -> Findings:
     """Time the loss of plain runs from `initial`, unless its mean is over `longest` steps."""
     pilot = _Runs(restriction, first_runs, rng)
-    while replicas(pilot.state) > first_runs / 10:
-        pilot.go_on()
-        if pilot.steps > longest / 10 and pilot.mean() > longest:
-            return Findings()
+
+    def too_long() -> bool:
+        return pilot.steps > longest / 10 and pilot.mean() > longest
+
+    pilot.run_until(lambda: replicas(pilot.state) <= first_runs / 10 or too_long())
+    if too_long():
+        return Findings()
     most = min(MOST_RUNS, MOST_BYTES // state_layout(restriction.model).itemsize)
     count = int(max(min(STEPS_A_PILOT_RUN * first_runs / pilot.mean(), most), first_runs))
     runs = _Runs(restriction, count, rng)
-    while replicas(runs.state) and runs.steps < 30 * pilot.mean():
-        runs.go_on()
+    runs.run_until(lambda: not replicas(runs.state) or runs.steps >= 30 * pilot.mean())
 
     lost, mean = np.isfinite(runs.exit), runs.mean()
     above = float(np.mean(runs.exit[lost] > centre))
@@ -105,6 +110,8 @@ def time_escape(
 class _Runs:
     """Plain runs that are dropped as they are lost. `exit` is the last q known of each of those."""
 
+    SAVED = ("state", "q", "running", "lifetime", "exit", "steps")
+
     def __init__(self, restriction: Restriction, count: int, rng: np.random.Generator) -> None:
         self.restriction, self.rng = restriction, rng
         self.state = restriction.model.initial(count, rng)
@@ -117,7 +124,13 @@ class _Runs:
         lost = len(self.lifetime) - len(self.running)
         return float(self.lifetime.sum() / lost) if lost else math.inf
 
-    def go_on(self) -> None:
+    def run_until(self, enough: Callable[[], bool]) -> None:
+        with resumable(self.rng, self) as may_pause:
+            while not enough():
+                may_pause()
+                self._go_on()
+
+    def _go_on(self) -> None:
         # A look at a learned q costs far more than a step.
         stride = 1 + self.steps // LOOKS if self.restriction.coordinate.learned else 1
         at = stride * np.arange(1, LOOKS + 1)

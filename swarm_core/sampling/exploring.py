@@ -10,6 +10,8 @@ from swarm_core.coordinates.levels import ENTRIES_PER_LEVEL, find_levels
 from swarm_core.models.protocol import State, replicas, take
 from swarm_core.sampling.cells import Cells
 from swarm_core.sampling.escape import TRIAL_WALKERS, recede
+from swarm_core.sampling.long_runs import long_trace
+from swarm_core.sampling.pausing import resumable
 from swarm_core.sampling.population import Population
 from swarm_core.sampling.restriction import NO_WALLS, Restriction
 from swarm_core.sampling.settling import Settled
@@ -19,7 +21,7 @@ MOST_HOME_SITES, LEAST_CIRCLE_SITES = 400, 48
 # On each side of home lie even sites, and then sites that each grow wider than the last.
 EVEN_SITES, WIDENING_SITES, WIDENING = 240, 240, 1.03
 FAR = 40  # spreads
-MOST_ROUNDS = 40
+MOST_ROUNDS, CLIMBS_A_ROUND = 40, 8
 QUIET_ROUNDS, PATIENT_ROUNDS = 4, 10
 MILESTONE_CELLS = 6  # three spreads, which no fast part crosses
 DEEPEST = 120.0  # kT; no range is followed further up than this
@@ -53,24 +55,68 @@ class Terrain:
 class _Lookout:
     """Notes what values the walkers take, and how any are lost."""
 
+    SAVED = ("low", "high", "values", "lost", "overflowed")
+
     def __init__(self, restriction: Restriction, settled: Settled) -> None:
         self.restriction = restriction
         self.low, self.high = math.inf, -math.inf
         self.discrete = settled.levels is not None
-        self.values = [np.empty(0)]
+        self.values, self._latest = np.empty(0), list[Array]()
         self.lost = self.overflowed = settled.overflowed
 
     def __call__(self, state: State, q: Array, cell: Array, _weight: Array) -> None:
         self.low = min(self.low, float(np.fmin.reduce(q)))
         self.high = max(self.high, float(np.fmax.reduce(q)))
         if self.discrete:
-            self.values.append(np.unique(q))
+            self._latest.append(np.unique(q))
         if cell.min() < 0:
             self.lost = True
             self.note_overflow(take(state, np.flatnonzero(cell < 0)))
 
+    def collect(self) -> None:
+        self.values, self._latest = np.concatenate([self.values, *self._latest]), []
+
     def note_overflow(self, state: State) -> None:
         self.overflowed = self.overflowed or bool(self.restriction.overflowed(state).any())
+
+
+class _Front:
+    """How far the scouts have spread, and for how many rounds they have got no further."""
+
+    SAVED = ("rounds", "climbs", "quiet", "known", "hull", "walls", "moves", "share")
+
+    def __init__(self, population: Population, home: Array) -> None:
+        self.rounds = self.climbs = self.quiet = self.known = 0
+        self.hull, self.walls = home, np.array(population.restriction.walls)
+        self.moves, self.share = np.zeros_like(population.flux), np.empty(0)
+
+    def end_round(
+        self, population: Population, home: Array, settled: Settled, lookout: _Lookout
+    ) -> None:
+        held, flux = population.flux.sum(axis=1), population.flux
+        visited = np.flatnonzero(held > 0)
+        if population.cells.periodic:
+            growing, self.known = len(visited) > self.known + 4, max(self.known, len(visited))
+        else:
+            growing = visited[0] < self.hull[0] - 4 or visited[-1] > self.hull[1] + 4
+            ending = not growing and self.quiet == QUIET_ROUNDS - 1
+            growing |= _wall_off(population, home, settled.memory, ending, lookout)
+            self.hull = np.array([min(self.hull[0], visited[0]), max(self.hull[1], visited[-1])])
+            self.walls = np.array(population.restriction.walls)
+        self.moves[visited] += flux[visited] / held[visited, None]
+        if growing and self.rounds < MOST_ROUNDS - QUIET_ROUNDS:
+            # A front that is running away would draw all the weight to itself.
+            population.reset()
+            self.quiet = 0
+        else:
+            transient = settled.transient.span if settled.transient else None
+            self.share, self.quiet = population.reweight(transient), self.quiet + 1
+        self.rounds, self.climbs = self.rounds + 1, 0
+
+
+class _Coverage:
+    SAVED = ("rounds", "covered", "quiet")
+    rounds = covered = quiet = 0
 
 
 def explore(
@@ -86,52 +132,34 @@ def explore(
     An angle spreads over the whole circle.
     """
     sites, pitch = _sites(settled, restriction.quantity.period)
-    site = np.arange(len(sites))
     home = np.sort(sites.partition.locate(np.array(settled.home)))
     kept = [*home, *sites.partition.locate(np.array(asked or ()))]
-    kept += [0, site[-1]] if sites.periodic else []
-    transient = settled.transient.span if settled.transient else None
+    kept += [0, len(sites) - 1] if sites.periodic else []
     lookout = _Lookout(restriction, settled)
     state, weight = settled.state, np.ones(replicas(settled.state))
     eager = int(settled.memory / 200) | 1
-    if settled.patience > 2 * eager and not transient:
+    if settled.patience > 2 * eager and not settled.transient:
         state, weight = _explore_patiently(restriction, settled, sites, depth, scouts, lookout, rng)
     population = Population(restriction, sites, scouts, None, rng)
     population.fill(state, weight)
-    moves = np.zeros_like(population.flux)
-    hull, known, quiet = home, 0, 0
+    front, rounds = _Front(population, home), max(8, round(settled.memory / 16 / eager))
+    with resumable(rng, front, population, lookout) as may_pause:
+        population.restriction = replace(restriction, walls=tuple(front.walls.tolist()))
+        while front.rounds < MOST_ROUNDS and front.quiet < QUIET_ROUNDS:
+            may_pause()
+            if front.climbs < CLIMBS_A_ROUND:
+                _climb(population, kept, depth, rounds, eager, lookout)
+                front.climbs += 1
+            else:
+                front.end_round(population, home, settled, lookout)
 
-    for round_ in range(MOST_ROUNDS):
-        for _ in range(8):
-            _climb(
-                population, kept, depth, max(8, round(settled.memory / 16 / eager)), eager, lookout
-            )
-        held = population.flux.sum(axis=1)
-        visited = site[held > 0]
-        moves[visited] += population.flux[visited] / held[visited, None]
-        if sites.periodic:
-            growing, known = len(visited) > known + 4, max(known, len(visited))
-        else:
-            growing = visited[0] < hull[0] - 4 or visited[-1] > hull[1] + 4
-            hull = np.array([min(hull[0], visited[0]), max(hull[1], visited[-1])])
-            ending = not growing and quiet == QUIET_ROUNDS - 1
-            growing |= _wall_off(population, home, settled.memory, ending, lookout)
-        if growing and round_ < MOST_ROUNDS - QUIET_ROUNDS:
-            # A front that is running away would draw all the weight to itself.
-            population.reset()
-            quiet = 0
-        else:
-            share, quiet = population.reweight(transient), quiet + 1
-        if quiet == QUIET_ROUNDS:
-            break
-
-    walls = _points_of_no_return(population, moves, home)
+    walls = _points_of_no_return(population, front.moves, home)
     widths = np.diff(sites.edges) if sites.periodic else np.pad(np.diff(sites.edges), 1, "edge")
     with np.errstate(divide="ignore"):
-        energy = -np.log(share * pitch / widths)
+        energy = -np.log(front.share * pitch / widths)
     energy[(sites.bounds[1:] <= walls[0]) | (sites.bounds[:-1] >= walls[1])] = np.inf
     intervals = _intervals(settled.memory)
-    values = np.concatenate(lookout.values)
+    values = lookout.values
     return Terrain(
         sites=sites,
         walls=walls,
@@ -171,14 +199,15 @@ def _explore_patiently(
     cells = Cells(edges, sites.periodic, tuple(range(1, len(edges) - 2, MILESTONE_CELLS)))
     population = Population(restriction, cells, scouts, None, rng)
     population.fill(settled.state, np.ones(replicas(settled.state)))
-    covered = quiet = 0
-    for _ in range(MOST_ROUNDS):
-        _climb(population, [], depth, 4, settled.patience, lookout)
-        population.reweight(None)
-        now = len(np.unique(cells.stretch[population.wanted]))
-        covered, quiet = (now, 0) if now > covered + 1 else (covered, quiet + 1)
-        if quiet == PATIENT_ROUNDS:
-            break
+    done = _Coverage()
+    with resumable(rng, done, population, lookout) as may_pause:
+        while done.rounds < MOST_ROUNDS and done.quiet < PATIENT_ROUNDS:
+            may_pause()
+            _climb(population, [], depth, 4, settled.patience, lookout)
+            population.reweight(None)
+            now, done.rounds = len(np.unique(cells.stretch[population.wanted])), done.rounds + 1
+            further = now > done.covered + 1
+            done.covered, done.quiet = (now, 0) if further else (done.covered, done.quiet + 1)
     return population.state, population.weight
 
 
@@ -197,6 +226,7 @@ def _climb(
     population.wanted = (stretch >= min(reach)) & (stretch <= max(reach))
     population.wanted &= held > np.exp(-DEEPEST)
     population.run(rounds, interval, lookout)
+    lookout.collect()
 
 
 def _sites(settled: Settled, period: float | None) -> tuple[Cells, float]:
@@ -274,7 +304,7 @@ def _adrift(
         if walls[side] == NO_WALLS[side] and out.max() > FAR * settled.spread:
             front = take(population.state, np.full(4 * TRIAL_WALKERS, out.argmax()))
             at = np.array([math.ceil(4 * settled.memory)])
-            _, (later,) = restriction.trace(front, at, population.rng)
+            _, (later,) = long_trace(restriction, front, at, population.rng)
             # In a tail, behind a far well or at a hard wall, hardly any would get further.
             if np.mean(sign * (later - settled.home[side]) > out.max() + settled.spread / 2) > 0.2:
                 distance = sign * (population.cells.partition.centres - settled.home[side])
@@ -288,9 +318,8 @@ def _absorbing(population: Population, memory: float) -> tuple[float, ...]:
     for extreme in np.unique([q.min(), q.max()]):
         if len(there := np.flatnonzero(q == extreme)) > 1:
             copies = take(population.state, np.resize(there, 64))
-            _, later = restriction.trace(
-                copies, math.ceil(memory) * np.arange(1, 9), population.rng
-            )
+            at = math.ceil(memory) * np.arange(1, 9)
+            _, later = long_trace(restriction, copies, at, population.rng)
             found += [float(extreme)] if (later == extreme).all() else []
     return tuple(found)
 
@@ -309,7 +338,7 @@ def filled_in(energy: Array) -> Array:
 
 def _descent(population: Population, energy: Array, intervals: Array) -> Array:
     filled, start = filled_in(energy), population.cell
-    _, q = population.restriction.trace(population.state, intervals, population.rng)
+    _, q = long_trace(population.restriction, population.state, intervals, population.rng)
     lost = filled[start] - filled[population.cells.partition.locate(q)]
     count = np.bincount(start, minlength=len(energy))
     seen = np.flatnonzero(count >= 4)

@@ -20,6 +20,8 @@ Watcher = Callable[[State, Array, Array, Array], None]
 class Population:
     """With a `passage`, each cell is split in two by the range that its walkers last visited."""
 
+    SAVED = ("state", "cell", "weight", "flux")  # enough without a `passage`
+
     def __init__(
         self,
         restriction: Restriction,

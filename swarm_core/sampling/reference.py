@@ -12,7 +12,8 @@ from swarm_core.coordinates.partition import Partition
 from swarm_core.inference.jackknife import leave_one_out, widely_seen
 from swarm_core.inference.statics import anchored, energy_of
 from swarm_core.inference.variables import Axes, with_stderr
-from swarm_core.models.protocol import Model, State, advance, take
+from swarm_core.models.protocol import Model, Records, State, advance, take
+from swarm_core.sampling.long_runs import in_pieces
 from swarm_core.sampling.restriction import Restriction
 from swarm_core.sampling.snapshots import configurations, frames, observed, with_observables
 
@@ -30,19 +31,21 @@ def run_directly(
     rng: np.random.Generator,
 ) -> dict[str, Array]:
     """q, and the observable named `position` if any, over (frame, replica)."""
-    model = restriction.model
-    state = model.initial(replicas, rng)
-    others = [position] if position else []
-    if restriction.coordinate.learned:
-        rows = []
-        for steps in np.diff(at, prepend=0):
-            state, records = advance(model, state, np.array([steps]), others, rng)
-            rows.append([restriction.value(state), *(records[name][0] for name in others)])
-        series = list(np.swapaxes(rows, 0, 1))
-    else:
-        _, records = advance(model, state, at, [restriction.name, *others], rng)
-        series = [records[name] for name in (restriction.name, *others)]
-    return dict(zip(("q", "position"), series, strict=False))
+    model, others = restriction.model, [position] if position else []
+
+    def run(state: State, at: Array) -> tuple[State, Records]:
+        if restriction.coordinate.learned:
+            rows = []
+            for steps in np.diff(at, prepend=0):
+                state, records = advance(model, state, np.array([steps]), others, rng)
+                rows.append([restriction.value(state), *(records[name][0] for name in others)])
+            series = list(np.swapaxes(rows, 0, 1))
+        else:
+            state, records = advance(model, state, at, [restriction.name, *others], rng)
+            series = [records[name] for name in (restriction.name, *others)]
+        return state, dict(zip(("q", "position"), series, strict=False))
+
+    return in_pieces(run, model.initial(replicas, rng), at, rng)[1]
 
 
 @np.errstate(all="ignore")

@@ -11,6 +11,7 @@ from swarm_core.errors import InputError
 from swarm_core.models.protocol import State, take
 from swarm_core.sampling.angles import about_their_centre
 from swarm_core.sampling.escape import TRIAL_WALKERS, Findings, overflow_remark, recede, time_escape
+from swarm_core.sampling.long_runs import long_trace
 from swarm_core.sampling.pilot import FRAMES, Pilot
 from swarm_core.sampling.restriction import Restriction
 from swarm_core.sampling.transients import LEAST_DEPARTURES, Transient, follow_strays
@@ -131,7 +132,7 @@ def _settled(
     arrived = at_home.mean(axis=1) >= 0.8 * at_home[-FRAMES:].mean()
     state = take(state, np.flatnonzero(at_home[-1]))
     # Step by step, since a walk of ±1 shows only every other value at even times.
-    state, steps = restriction.trace(state, np.arange(1, FRAMES + 1), rng)
+    state, steps = long_trace(restriction, state, np.arange(1, FRAMES + 1), rng)
     values = np.vstack([recent[:, at_home[-1]], steps])
     # A continuous q that seldom moves repeats its values too, but only within one replica.
     levels = find_levels(values[1:][np.diff(values, axis=0) != 0])

@@ -6,8 +6,10 @@ from collections.abc import Mapping
 import numpy as np
 import xarray as xr
 
+from swarm_core.arrays import Array
 from swarm_core.attributes import described
-from swarm_core.models.protocol import Model, State, advance, join, label, replicas, take
+from swarm_core.models.protocol import Model, Records, State, advance, join, label, replicas, take
+from swarm_core.sampling.long_runs import in_pieces
 
 MOST_REPLICAS = 512
 
@@ -16,11 +18,16 @@ def frames(
     model: Model, runs: int, count: int, every: int, burn_in: int, rng: np.random.Generator
 ) -> State:
     """`count` states of each run, `every` steps apart; the runs vary fastest."""
-    state, kept = model.initial(runs, rng), []
-    for steps in [burn_in] + [every] * (count - 1):
-        state, _ = advance(model, state, np.array([steps]), [], rng)
-        kept.append(take(state, np.arange(runs)))
-    return join(kept)
+
+    def run(state: State, at: Array) -> tuple[State, Records]:
+        kept = []
+        for steps in np.diff(at, prepend=0):
+            state, _ = advance(model, state, np.array([steps]), [], rng)
+            kept.append(take(state, np.arange(runs)[None]))
+        return state, join(kept)
+
+    _, kept = in_pieces(run, model.initial(runs, rng), burn_in + every * np.arange(count), rng)
+    return {name: by.reshape(count * runs, *by.shape[2:]) for name, by in kept.items()}
 
 
 def sample_states(

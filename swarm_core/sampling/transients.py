@@ -6,6 +6,8 @@ import numpy as np
 
 from swarm_core.arrays import Array
 from swarm_core.models.protocol import State, take
+from swarm_core.sampling.long_runs import long_trace
+from swarm_core.sampling.pausing import resumable
 from swarm_core.sampling.restriction import NO_WALLS, Restriction
 
 LOOKS, LONGEST = 64, 65_536
@@ -20,6 +22,14 @@ class Transient:
     span: tuple[float, float]
     furthest: float
     remark: str
+
+
+class _Followed:
+    SAVED = ("state", "away", "exposure", "changes", "legs")
+
+    def __init__(self, state: State, away: Array) -> None:
+        self.state, self.away, self.legs = state, away, 0
+        self.exposure, self.changes = np.zeros(2), np.zeros(2)  # at home, and away
 
 
 def follow_strays(
@@ -37,17 +47,20 @@ def follow_strays(
     """
     low, first, middle, third, high = np.quantile(recent[:, strays], [0, 0.25, 0.5, 0.75, 1])
     rows = np.append(np.resize(np.flatnonzero(strays), FOLLOWED), np.flatnonzero(~strays))
-    state, away = take(state, rows), strays[rows]
-    exposure, changes = np.zeros(2), np.zeros(2)  # at home, and away
-    for _ in range(max(LONGEST // (LOOKS * stride), 1)):
-        state, trace = restriction.trace(state, stride * np.arange(1, LOOKS + 1), rng)
-        for q in trace:
-            exposure += stride * np.bincount(away[np.isfinite(q)], minlength=2)
-            arrived = np.where(away, (q >= home[0]) & (q <= home[1]), (q >= first) & (q <= third))
-            changes += np.bincount(away[arrived], minlength=2)
-            away ^= arrived
-        if changes[1] >= 0.8 * FOLLOWED:
-            break
+    runs = _Followed(take(state, rows), strays[rows])
+    with resumable(rng, runs) as may_pause:
+        while runs.legs < max(LONGEST // (LOOKS * stride), 1) and runs.changes[1] < 0.8 * FOLLOWED:
+            may_pause()
+            at = stride * np.arange(1, LOOKS + 1)
+            runs.state, trace = long_trace(restriction, runs.state, at, rng)
+            for q in trace:
+                runs.exposure += stride * np.bincount(runs.away[np.isfinite(q)], minlength=2)
+                at_home, strayed = (q >= home[0]) & (q <= home[1]), (q >= first) & (q <= third)
+                arrived = np.where(runs.away, at_home, strayed)
+                runs.changes += np.bincount(runs.away[arrived], minlength=2)
+                runs.away ^= arrived
+            runs.legs += 1
+    exposure, changes = runs.exposure, runs.changes
     if (
         changes[1] < LEAST_DEPARTURES
         or changes[0] * exposure[1] > MOST_RETURNS * changes[1] * exposure[0]

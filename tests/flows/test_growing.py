@@ -18,8 +18,9 @@ from swarm_core import InputError, analyse
 from swarm_flows.config import with_overrides
 from swarm_flows.forecast import forecast
 from swarm_flows.sizing import Size
-from swarm_flows.stages.sampling import SHORTEST_SEGMENT
+from swarm_flows.stages.segments import SHORTEST_SEGMENT
 from swarm_flows.store.root import update_root
+from swarm_flows.store.shelf import Shelf
 from swarm_flows.store.status import status
 from swarm_flows.study import load_study
 
@@ -178,6 +179,32 @@ def test_a_kill_loses_one_segment_a_worker_and_leaves_the_earlier_results(tmp_pa
     command(*longer, "--out=fresh.zarr", cwd=tmp_path)
     assert_same_arrays(tmp_path / "fresh.zarr", tmp_path / "s.zarr")
     assert broken - np.loadtxt(ledger).sum() < 2 * SHORTEST_SEGMENT / 2e-6
+
+
+@slow
+def test_a_survey_and_direct_runs_go_on_from_their_last_segment(tmp_path, monkeypatch):
+    study = Study(tmp_path, reference={"replicas": 256, "steps": 20_000})
+    study.config["model"]["sleep"] = 2e-7
+    study.run("whole")
+    monkeypatch.setattr("swarm_flows.stages.segments.LONGEST_SEGMENT", 0.05)
+    monkeypatch.setattr("swarm_flows.stages.segments.SAVED_BYTES_A_SECOND", 1e12)
+    put, names, work = Shelf.put, [], tmp_path / "broken" / ".run"
+
+    def put_or_fail_once(shelf, name, *contents):
+        names.append(name)
+        if re.fullmatch(r"paused-plan-\d+-3", name) and names.count(name) == 1:
+            raise InputError("the job has ended")
+        return put(shelf, name, *contents)
+
+    monkeypatch.setattr(Shelf, "put", put_or_fail_once)
+    with pytest.raises(InputError, match="job has ended"):
+        study.run("broken")
+    study.run("broken")
+    segments = [name.rpartition("-")[2] for name in names if name.startswith("paused-plan")]
+    assert segments[:4] == ["1", "2", "3", "3"]
+    assert any(name.startswith("paused-direct") for name in names)
+    assert not list(work.rglob("paused*"))
+    assert_same_arrays(tmp_path / "whole", tmp_path / "broken")
 
 
 @slow

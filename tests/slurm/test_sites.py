@@ -39,11 +39,11 @@ def test_a_limit_on_jobs_is_mentioned_once_and_the_run_goes_on(tmp_path, wrap, m
     site, notes = wrap("sbatch", ONE_AT_A_TIME), []
     with opened(profile(jobs=3), tmp_path, notes) as session:
         eventually(lambda: "1 of 3 worker jobs connected" in notes)
-        assert list(session.run(ONE_TASK)) == [1]
+        assert list(tools.results(session, ONE_TASK)) == [1]
         assert (site / "calls").read_text() == "\n" * 2
         cancel(*jobs())
         eventually(lambda: len((site / "calls").read_text()) >= 4)
-        assert list(session.run([delayed(abs)(-2)])) == [2]
+        assert list(tools.results(session, [delayed(abs)(-2)])) == [2]
     assert (site / "calls").read_text() == "\n" * 4
     assert sum("QOSMaxSubmitJobPerUserLimit" in note for note in notes) == 1
 
@@ -64,7 +64,7 @@ def test_refused_jobs_are_tried_later_and_only_having_none_ends_the_run(
         eventually(lambda: len(jobs()) == 2)
         (site / "closed").touch()
         cancel(*jobs())
-        list(session.run(ONE_TASK))
+        list(tools.results(session, ONE_TASK))
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def far_cluster(wrap):
 def test_jobs_on_another_cluster_are_followed_and_cancelled(tmp_path):
     notes = []
     with opened(profile(jobs=1), tmp_path, notes) as session:
-        assert list(session.run(ONE_TASK)) == [1]
+        assert list(tools.results(session, ONE_TASK)) == [1]
         (first,) = jobs()
         cancel(first)
         eventually(lambda: f"Worker job {first} ended (CANCELLED); replacing it" in notes)
@@ -164,7 +164,7 @@ def test_the_users_sbatch_variables_do_not_change_the_jobs(tmp_path, monkeypatch
     monkeypatch.setenv("SBATCH_ARRAY_INX", "1-3")
     monkeypatch.setenv("SBATCH_ERROR", str(tmp_path / "elsewhere"))
     with opened(profile(jobs=1, prologue="echo oh >&2; unset ${!SLURM_@}"), tmp_path) as session:
-        assert list(session.run(ONE_TASK)) == [1]
+        assert list(tools.results(session, ONE_TASK)) == [1]
         (job,) = jobs()
     assert (tmp_path / f"worker-{job}.log").read_text().startswith("oh\n")
 
@@ -177,7 +177,7 @@ def test_nodes_reach_a_driver_whose_name_is_loopback(tmp_path, interface, addres
     try:
         with opened(profile(jobs=1, interface=interface), tmp_path) as session:
             assert session.client.scheduler.address.startswith(f"tls://{address}:")
-            assert list(session.run(ONE_TASK)) == [1]
+            assert list(tools.results(session, ONE_TASK)) == [1]
     finally:
         hosts.write_text(usual)
 

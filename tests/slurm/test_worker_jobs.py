@@ -36,8 +36,8 @@ def test_every_core_works_privately_from_an_awkward_folder(tmp_path, monkeypatch
         assert len(list(session.completed(futures))) == 4
 
         asked = delayed(tuple)([delayed(os.getenv)(name) for name in ("X", "SLURM_LEAKED")])
-        assert list(session.run([asked])) == [("1", None)]
-        assert list(session.run([delayed(tools.blas_threads)()])) == [{1}]
+        assert list(tools.results(session, [asked])) == [("1", None)]
+        assert list(tools.results(session, [delayed(tools.blas_threads)()])) == [{1}]
         (keys,) = keys_in(logs)
         modes = [stat.S_IMODE(path.stat().st_mode) for path in (keys, *keys.iterdir())]
         assert modes == [0o700, 0o600]
@@ -69,7 +69,7 @@ def test_a_task_outlives_many_cancelled_jobs(tmp_path):
 
 def test_jobs_that_retire_finish_their_task_and_are_replaced(tmp_path):
     with opened(profile(jobs=1, cores=2, lifetime="1s"), tmp_path / "logs") as session:
-        assert sorted(session.run(tools.squares(tmp_path, 4, seconds=2))) == [0, 1, 4, 9]
+        assert sorted(tools.results(session, tools.squares(tmp_path, 4, seconds=2))) == [0, 1, 4, 9]
     assert len(list(tmp_path.glob("logs/worker-*.log"))) >= 2
 
 
@@ -107,7 +107,7 @@ def test_one_bad_start_does_not_end_the_run(tmp_path, monkeypatch):
     notes = []
     with opened(profile(prologue="mkdir first && exit 1"), tmp_path, notes) as session:
         eventually(lambda: "2 of 2 worker jobs connected" in notes)
-        assert list(session.run(ONE_TASK)) == [1]
+        assert list(tools.results(session, ONE_TASK)) == [1]
     assert sum("ended (FAILED); replacing it" in note for note in notes) == 1
 
 
@@ -117,7 +117,7 @@ def test_replacements_that_fail_are_not_sent_for_ever(tmp_path, monkeypatch):
         pytest.raises(SwarmError, match=r"ended \(FAILED\) before its workers connected"),
         opened(profile(jobs=1, prologue="mkdir first || exit 1"), tmp_path) as session,
     ):
-        list(session.run(ONE_TASK))
+        list(tools.results(session, ONE_TASK))
         cancel(*jobs())
         eventually(lambda: session.check() or len(list(tmp_path.glob("worker-*.log"))) > 4)
     assert len(list(tmp_path.glob("worker-*.log"))) == 4
@@ -128,7 +128,7 @@ def test_jobs_that_are_always_cancelled_are_not_sent_for_ever(tmp_path):
         pytest.raises(SwarmError, match=r"10 worker jobs in a row .*CANCELLED"),
         opened(profile(jobs=3, prologue="scancel $SLURM_JOB_ID; sleep 600"), tmp_path) as session,
     ):
-        list(session.run(ONE_TASK))
+        list(tools.results(session, ONE_TASK))
 
 
 def test_waiting_in_the_queue_is_reported_with_its_reason(tmp_path):
@@ -150,13 +150,13 @@ def test_a_job_that_the_queue_can_never_start_ends_the_run(tmp_path, keys, reaso
         pytest.raises(SwarmError, match=f"never start .*{reason}"),
         opened(profile(**keys), tmp_path) as session,
     ):
-        list(session.run(ONE_TASK))
+        list(tools.results(session, ONE_TASK))
 
 
 def test_a_task_that_crashes_its_workers_ends_the_run_with_the_signal(tmp_path):
     message = r"(?s)^workers died 3 times \(Segmentation fault\) .* task segfault.*worker-\d+.log"
     with pytest.raises(WorkersDied, match=message), opened(profile(jobs=1), tmp_path) as session:
-        list(session.run([delayed(tools.segfault)()]))
+        list(tools.results(session, [delayed(tools.segfault)()]))
 
 
 def test_a_task_longer_than_the_walltime_ends_the_run(tmp_path):
@@ -164,7 +164,7 @@ def test_a_task_longer_than_the_walltime_ends_the_run(tmp_path):
         pytest.raises(SwarmError, match=r"task sleep cannot finish .* raise walltime"),
         opened(profile(jobs=1, walltime="1m"), tmp_path) as session,
     ):
-        list(session.run([delayed(time.sleep)(3600)]))
+        list(tools.results(session, [delayed(time.sleep)(3600)]))
 
 
 # One of these jobs runs and one waits.

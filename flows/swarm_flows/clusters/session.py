@@ -3,7 +3,7 @@
 import asyncio
 import concurrent.futures
 import queue
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
@@ -37,14 +37,6 @@ class Session:
                 stream.follow(future, fetch=False)
             while stream.awaited:
                 yield from (future for future, _ in stream.finished())
-
-    def run(self, tasks: Sequence[Delayed]) -> Generator[Any]:
-        """Each task's result as it finishes. The first failure is raised and cancels the rest."""
-        with self.stream() as stream:
-            for future in self.client.compute(list(tasks), optimize_graph=False) if tasks else []:
-                stream.follow(future, fetch=True)
-            while stream.awaited:
-                yield from (result for _, result in stream.arrived())
 
     @contextmanager
     def stream(self) -> Iterator["Stream"]:

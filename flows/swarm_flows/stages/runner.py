@@ -1,5 +1,6 @@
 """Run strands: send their tasks to Dask as they arise, and keep count."""
 
+import shutil
 import time
 import uuid
 from collections import Counter, deque
@@ -12,13 +13,16 @@ from typing import Any
 from dask.delayed import Delayed, delayed
 from distributed import get_worker
 
+from swarm_core.analysis import METHOD_VERSION
 from swarm_core.machine import processor
 from swarm_core.models.meter import metered
 from swarm_flows.clusters.session import Session, Stream
 from swarm_flows.progress import Progress, Pulse
+from swarm_flows.stages.segments import in_segments
 from swarm_flows.stages.tasks import Job, Outcome, Result, Strand, Task
-from swarm_flows.store.receipts import stage_of
+from swarm_flows.store.receipts import BOOKS, stage_of
 from swarm_flows.store.root import read_root, update_root
+from swarm_flows.store.shelf import Shelf
 from swarm_flows.store.status import Counts, mixed_processors, write_progress
 
 PLANNED_STAGES = ("sample", "bursts", "direct")  # whose steps are known beforehand
@@ -53,6 +57,11 @@ class Runner:
         self._topic = f"swarm-flows-{uuid.uuid4().hex}"  # a user's scheduler may serve other runs
         self._processors: list[str] = read_root(job.store).get("processors", [])
         self._written = 0.0
+        self._paused = Shelf(job.store / BOOKS / "paused").within(
+            METHOD_VERSION, job.study.identity()
+        )
+        self._paused.folder.mkdir(parents=True, exist_ok=True)
+        self._paused_labels = self._paused.labels()
         self.review_receipts()
 
     def review_receipts(self) -> None:
@@ -90,7 +99,7 @@ class Runner:
             with self.job.study.source.blamed():
                 result = task.work()
         else:
-            result = yield task
+            result = yield from in_segments(task, key, self._paused, self._paused_labels)
         self.completed(stage)
         return result
 
@@ -103,6 +112,7 @@ class Runner:
                 tasks = _resume(ready)
                 self._report()
                 if not (tasks or held):
+                    shutil.rmtree(self._paused.folder.parent, ignore_errors=True)
                     return root.results[0]  # type: ignore[no-any-return]
                 stream = stream or self._open(stack)
                 for fiber, task in tasks:

@@ -12,13 +12,11 @@ from swarm_core.sampling.bursts import Lifted, Piece
 from swarm_core.sampling.growth import Growth, Reached, Spending
 from swarm_core.sampling.sampler import in_halves, rung_tallies, sampling_cost
 from swarm_flows.stages.runner import Runner
+from swarm_flows.stages.segments import LONGEST_SEGMENT, SHORTEST_SEGMENT, seconds_to_save
 from swarm_flows.stages.survey import Point, Surveyed
 from swarm_flows.stages.tasks import Strand, Task
 from swarm_flows.store.shelf import Label, Shelf
 
-# A segment is half as long as those before it together, within these bounds in seconds.
-SHORTEST_SEGMENT, LONGEST_SEGMENT = 1.5, 15.0
-SAVED_BYTES_A_SECOND = 10_000_000  # large states get longer segments, to repay their saving
 BURST_SECONDS, AMPLE_BURST_TASKS = 2.0, 64  # a task's least length; tasks for each population
 BEFORE_BURSTS = 1  # the priority of a population, whose segments cannot run side by side
 
@@ -46,8 +44,10 @@ class Work:
         if last:
             with self.shelf.opened(last["name"]) as arrays:
                 saved = dict(arrays)
-            saving = sum(values.nbytes for values in saved.values()) / SAVED_BYTES_A_SECOND
-            seconds = max(min(last["seconds"] / 2, LONGEST_SEGMENT), seconds, saving)
+            # Half as long as the segments before it together.
+            seconds = max(
+                min(last["seconds"] / 2, LONGEST_SEGMENT), seconds, seconds_to_save(saved)
+            )
         plan, layout = self.growth.plan, self.growth.layout
         sampler = self.point.analysis().sampler(plan, layout, population, saved)
         sampler.run(rung, seconds)

@@ -1,6 +1,8 @@
 """Survey one point of a study. A slow model's pilot runs are shared among the workers."""
 
+import math
 import time
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
@@ -14,6 +16,7 @@ from swarm_core.sampling.pilot import Leg, Pilot
 from swarm_core.sampling.settling import FEWEST_LEGS
 from swarm_core.sampling.survey import Plan, Unsettled, longest_pilot
 from swarm_flows.stages.runner import Runner
+from swarm_flows.stages.segments import in_segments
 from swarm_flows.stages.tasks import Job, Strand, Task
 from swarm_flows.store.receipts import BOOKS
 from swarm_flows.store.shelf import Label, Shelf
@@ -89,7 +92,7 @@ class Survey:
     def plan(self) -> Strand[Surveyed]:
         point, labels = self.point, self._labels
         while point.plan_name not in labels:
-            found = yield Task("survey", partial(_survey, point, dict(labels)), URGENT)
+            found = yield from self._task(point.plan_name, partial(_survey, point, labels))
             if "plan" in found:
                 labels[point.plan_name] = found
                 self.runner.completed("survey")
@@ -101,9 +104,8 @@ class Survey:
         """Only the verdict needs it, so it is found while the populations run."""
         name, labels = f"creep-{self.point.plan_name}", self._labels
         if name not in labels:
-            labels[name] = yield Task(
-                "survey", partial(_creep, self.point, plan, labels, name), URGENT
-            )
+            work = partial(_creep, self.point, plan, labels, name)
+            labels[name] = yield from self._task(name, work)
         self.drop_pilot()
         return float(labels[name]["creep"])
 
@@ -111,6 +113,9 @@ class Survey:
         for name in [name for name in self._labels if name.startswith("pilot")]:
             del self._labels[name]
             self._shelf.drop(name)
+
+    def _task(self, name: str, work: Callable[[], Label]) -> Strand[Label]:
+        return in_segments(Task("survey", work, URGENT), name, self._shelf, self._labels)
 
     def _run_group(self, group: int, leg: int) -> Strand[None]:
         task = partial(_run_legs, self.point, dict(self._labels), group, leg)
@@ -146,22 +151,25 @@ def _leg_name(group: int, leg: int) -> str:
 
 def _survey(point: Point, labels: dict[str, Label]) -> Label:
     """The plan, or else the leg that every group must run first."""
-    start, earlier = time.monotonic(), [by for name, by in labels.items() if "pilot" in name]
-    pilot = _StoredPilot(point, labels, start + QUICK_PILOT * (not earlier))
+    start, legs = time.monotonic(), [by for name, by in labels.items() if "pilot" in name]
+    paused = [by for by in labels.values() if by.get("paused") == point.plan_name]
+    # A survey that was paused has had the legs that it needs, whether or not they were stored.
+    deadline = math.inf if paused else start + QUICK_PILOT * (not legs)
+    pilot = _StoredPilot(point, labels, deadline)
     try:
         plan = pilot.analysis.survey(pilot)
     except _LegWanted as wanted:
         return {"leg": wanted.args[0], "groups": pilot.groups}
     label = {
         "plan": asdict(plan),
-        "seconds": time.monotonic() - start + sum(by["seconds"] for by in earlier),
+        "seconds": time.monotonic() - start + sum(by["seconds"] for by in legs + paused),
         "pace": pilot.analysis.pace(plan) if isinstance(plan, Plan) else 0.0,
     }
     return point.shelf.put(point.plan_name, label)
 
 
 def _run_legs(point: Point, labels: dict[str, Label], group: int, last: int) -> dict[str, Label]:
-    pilot, made = _StoredPilot(point, labels, float("inf")), {}
+    pilot, made = _StoredPilot(point, labels, math.inf), {}
     for leg in range(-1, last + 1):
         if (name := _leg_name(group, leg)) not in labels:
             start = time.monotonic()
@@ -172,5 +180,5 @@ def _run_legs(point: Point, labels: dict[str, Label], group: int, last: int) -> 
 
 
 def _creep(point: Point, plan: Plan, labels: dict[str, Label], name: str) -> Label:
-    pilot = _StoredPilot(point, labels, float("inf"))
+    pilot = _StoredPilot(point, labels, math.inf)
     return pilot.shelf.put(name, {"creep": pilot.analysis.creep(pilot, plan)})

@@ -21,6 +21,15 @@ def opened(profile, logs, notes=None, holds_gil=False):
     return open_cluster(profile, logs=logs, holds_gil=holds_gil, notify=notify)
 
 
+def results(session, tasks):
+    """Each task's result as it finishes."""
+    with session.stream() as stream:
+        for task in tasks:
+            stream.submit(task)
+        while stream.awaited:
+            yield from (result for _, result in stream.arrived())
+
+
 def eventually(condition, seconds=180):
     """The condition's first true value. The limit only stops a broken test from hanging."""
     deadline = time.monotonic() + seconds
@@ -105,7 +114,7 @@ from pathlib import Path
 sys.path.append({tests!r})
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell ignores it
 from dask import delayed
-from flows.clusters.cluster_tools import held
+from flows.clusters.cluster_tools import held, results
 from swarm_flows.clusters.launch import open_cluster
 from swarm_flows.clusters.profiles import load_profile
 
@@ -113,7 +122,7 @@ print("started")
 try:
     profile = load_profile("profile.toml")
     with open_cluster(profile, logs=Path("logs"), holds_gil=False, notify=len) as session:
-        list(session.run([delayed(held)(".") for _ in range(2)]))
+        list(results(session, [delayed(held)(".") for _ in range(2)]))
 except KeyboardInterrupt as stop:
     sys.exit(128 + stop.signal_number)
 """

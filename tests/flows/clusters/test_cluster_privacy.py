@@ -11,7 +11,7 @@ import pytest
 from dask import delayed
 from distributed import Client
 
-from flows.clusters.cluster_tools import listeners, opened
+from flows.clusters.cluster_tools import listeners, opened, results
 from swarm_core.errors import InputError
 from swarm_flows.clusters.profiles import LocalProfile
 from swarm_flows.clusters.ticket import Credentials
@@ -41,7 +41,7 @@ def test_only_loopback_is_used_and_http_serves_nothing(tmp_path, monkeypatch, pr
     monkeypatch.setattr(socket.socket, "connect", noting)
     before = listeners([os.getpid()])
     with opened(LocalProfile(workers=1, processes=processes), tmp_path) as session:
-        list(session.run([delayed(abs)(1)]))
+        list(results(session, [delayed(abs)(1)]))
         family = [os.getpid(), *(child.pid for child in psutil.Process().children(recursive=True))]
         scheduler = session.client.cluster.scheduler
         (worker,) = scheduler.workers.values()

@@ -33,8 +33,8 @@ def profile_for(client, security, folder):
 
 def test_a_named_scheduler_is_used_and_left_running(theirs, tmp_path):
     with opened(profile_for(theirs, theirs.security, tmp_path), tmp_path) as session:
-        assert list(session.run([delayed(abs)(-3)])) == [3]
-    assert list(Session(theirs).run([delayed(abs)(-4)])) == [4]
+        assert list(tools.results(session, [delayed(abs)(-3)])) == [3]
+    assert list(tools.results(Session(theirs), [delayed(abs)(-4)])) == [4]
     assert theirs.status == "running"
 
 
@@ -63,7 +63,7 @@ def test_losing_the_scheduler_ends_the_wait(theirs, tmp_path):
     with Client(theirs.scheduler.address, security=theirs.security, set_as_default=False) as client:
         stopper.start()
         with pytest.raises(SwarmError, match="lost the Dask scheduler"):
-            list(Session(client).run([delayed(tools.held)(str(tmp_path))]))
+            list(tools.results(Session(client), [delayed(tools.held)(str(tmp_path))]))
         stopper.join()
 
 

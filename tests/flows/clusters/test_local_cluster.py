@@ -24,11 +24,11 @@ def test_threads_run_a_graph_with_one_blas_thread_each(tmp_path):
     before = tools.blas_threads()
     with opened(TWO, tmp_path / "logs") as session:
         squares = tools.squares(tmp_path, 20)
-        results = session.run([*squares, delayed(sum)(squares)])
+        results = tools.results(session, [*squares, delayed(sum)(squares)])
         assert sorted(results) == [number**2 for number in range(20)] + [2470]
-        assert list(session.run([delayed(os.getpid)()])) == [os.getpid()]
-        assert list(session.run([delayed(tools.blas_threads)()])) == [{1}]
-        assert list(session.run([])) == []
+        assert list(tools.results(session, [delayed(os.getpid)()])) == [os.getpid()]
+        assert list(tools.results(session, [delayed(tools.blas_threads)()])) == [{1}]
+        assert list(tools.results(session, [])) == []
     assert tools.blas_threads() == before
     assert not (tmp_path / "logs").exists()
 
@@ -49,18 +49,19 @@ def test_a_failing_task_raises_its_own_error_and_cancels_the_rest(tmp_path, capf
     with opened(LocalProfile(workers=1), tmp_path) as session:
         failing = delayed(tools.fail)(error, dask_key_name="same")
         with pytest.raises(type(error)) as raised:
-            list(session.run([failing, *(delayed(max)(failing, n) for n in range(5))]))
+            list(tools.results(session, [failing, *(delayed(max)(failing, n) for n in range(5))]))
         assert raised.value.args == error.args
         eventually(lambda: not session.client.cluster.scheduler.tasks)
-        assert list(session.run([delayed(abs)(-1, dask_key_name="same")])) == [1]
+        assert list(tools.results(session, [delayed(abs)(-1, dask_key_name="same")])) == [1]
     assert capfd.readouterr() == ("", "")
 
 
 def test_a_failure_does_not_wait_for_other_tasks(tmp_path):
     with opened(TWO, tmp_path) as session, pytest.raises(SwarmError, match="broken"):
         list(
-            session.run(
-                [delayed(tools.held)(str(tmp_path)), delayed(tools.fail)(SwarmError("broken"))]
+            tools.results(
+                session,
+                [delayed(tools.held)(str(tmp_path)), delayed(tools.fail)(SwarmError("broken"))],
             )
         )
     (tmp_path / "go").touch()
@@ -69,7 +70,7 @@ def test_a_failure_does_not_wait_for_other_tasks(tmp_path):
 def test_processes_survive_a_lost_worker_but_not_a_task_that_kills_them(tmp_path, capfd):
     children = set(psutil.Process().children(recursive=True))
     with opened(LocalProfile(workers=1), tmp_path, holds_gil=True) as session:
-        assert list(session.run([delayed(tools.blas_threads)()])) == [{1}]
+        assert list(tools.results(session, [delayed(tools.blas_threads)()])) == [{1}]
         future = session.client.submit(tools.held, str(tmp_path))
         (first,) = eventually(lambda: tools.holders(tmp_path))
         assert first != os.getpid()
@@ -79,14 +80,14 @@ def test_processes_survive_a_lost_worker_but_not_a_task_that_kills_them(tmp_path
         assert [done.result() for done in session.completed([future])] == ["done"]
         future.release()
         with pytest.raises(SwarmError, match=r"(?s)died 3 times \(Killed\) .* task crash"):
-            list(session.run([delayed(tools.crash)()]))
+            list(tools.results(session, [delayed(tools.crash)()]))
     assert set(psutil.Process().children(recursive=True)) <= children
     assert capfd.readouterr() == ("", "")
 
 
 def test_a_crash_is_named_in_the_first_sentence(tmp_path):
     with pytest.raises(WorkersDied) as raised, opened(ONE_PROCESS, tmp_path) as session:
-        list(session.run([delayed(tools.segfault)()]))
+        list(tools.results(session, [delayed(tools.segfault)()]))
     first, _, rest = str(raised.value).partition(". ")
     assert first == "workers died 3 times (Segmentation fault) while running task segfault"
     assert "in string_at" in rest
@@ -97,16 +98,16 @@ def test_a_killed_pool_names_its_signal(tmp_path):
         pytest.raises(WorkersDied, match=r"^[^.]*Killed"),
         opened(ONE_PROCESS, tmp_path) as session,
     ):
-        (pool,) = session.run([delayed(os.getppid)()])
+        (pool,) = tools.results(session, [delayed(os.getppid)()])
         os.kill(pool, signal.SIGKILL)
-        list(session.run([delayed(time.sleep)(600)]))
+        list(tools.results(session, [delayed(time.sleep)(600)]))
 
 
 def test_workers_output_reaches_a_log_as_it_comes(tmp_path, capfd):
     notes, log = [], tmp_path / "logs" / "workers.log"
     with opened(ONE_PROCESS, log.parent, notes) as session:
         for count in (1, 2):
-            list(session.run([delayed(tools.chatter)()]))
+            list(tools.results(session, [delayed(tools.chatter)()]))
             eventually(
                 lambda count=count: (
                     notes and log.read_text().count("UserWarning: a model's warning") == count
@@ -120,7 +121,7 @@ def test_workers_output_reaches_a_log_as_it_comes(tmp_path, capfd):
 def test_silent_workers_leave_no_log_even_if_a_task_fails(tmp_path):
     notes = []
     with pytest.raises(KeyError), opened(ONE_PROCESS, tmp_path / "logs", notes) as session:
-        list(session.run([delayed(tools.fail)(KeyError())]))
+        list(tools.results(session, [delayed(tools.fail)(KeyError())]))
     assert not notes
     assert not list(tmp_path.iterdir())
 
@@ -129,7 +130,7 @@ def test_a_log_that_cannot_be_written_does_not_hold_up_the_workers(tmp_path):
     notes = []
     (tmp_path / "logs").touch()
     with opened(ONE_PROCESS, tmp_path / "logs", notes) as session:
-        list(session.run([delayed(print)("more than a pipe holds" * 50_000)]))
+        list(tools.results(session, [delayed(print)("more than a pipe holds" * 50_000)]))
     (note,) = notes
     assert "cannot be written" in note
 
@@ -162,13 +163,13 @@ def test_workers_that_cannot_start_give_their_error(tmp_path, monkeypatch):
         pytest.raises(SwarmError, match="a broken environment"),
         opened(LocalProfile(processes=True), tmp_path) as session,
     ):
-        list(session.run([delayed(abs)(1)]))
+        list(tools.results(session, [delayed(abs)(1)]))
 
 
 def test_a_cluster_opens_outside_the_main_thread(tmp_path):
     def work():
         with opened(TWO, tmp_path) as session:
-            return list(session.run([delayed(abs)(-2)]))
+            return list(tools.results(session, [delayed(abs)(-2)]))
 
     with ThreadPoolExecutor(1) as thread:
         assert thread.submit(work).result() == [2]
@@ -181,7 +182,7 @@ def test_a_signal_that_lands_in_a_finaliser_still_ends_the_run(tmp_path):
 
     with pytest.raises(KeyboardInterrupt, match="SIGTERM"), opened(TWO, tmp_path) as session:
         Signalling()
-        list(session.run([delayed(time.sleep)(600)]))
+        list(tools.results(session, [delayed(time.sleep)(600)]))
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
     assert session.client.status == "closed"
 
