@@ -31,7 +31,8 @@ def new_stream(rng: np.random.Generator) -> Array:
 
 
 @inlined
-def _next(words: tuple[Lanes, ...]) -> tuple[Lanes, tuple[Lanes, ...]]:
+def next_bits(words: tuple[Lanes, ...]) -> tuple[Lanes, tuple[Lanes, ...]]:
+    """One step of SFC64, on lanes or on plain uint64: its output, and its new words."""
     a, b, c, counter = words
     bits = a + b + counter
     return bits, (b ^ (b >> 11), c + (c << 3), (c << 24 | c >> 40) + bits, counter + 1)
@@ -58,7 +59,7 @@ def stir(stream: Array) -> None:
 @inlined
 def uniform(stream: Array) -> Lanes:
     """float64 with 52 random bits, never 0 or 1."""
-    bits, words = _next(_open(stream))
+    bits, words = next_bits(_open(stream))
     _close(stream, words)
     return view(bits >> 12 | _ONE_BITS, np.float64) - (1 - 2.0**-53)
 
@@ -68,7 +69,7 @@ def fill_bits(stream: Array, noise: Array, rows: int) -> None:
     """Fill that many rows of a float32 array with random bits. An odd number fills one more."""
     words = _open(stream)
     for row in range(0, rows, 2):
-        bits, words = _next(words)
+        bits, words = next_bits(words)
         store(noise, row, view(bits, np.float32))
     _close(stream, words)
 

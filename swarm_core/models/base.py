@@ -30,9 +30,7 @@ class KernelModel(ABC):
         self, state: State, at: Array, record: Sequence[str], rng: np.random.Generator
     ) -> tuple[State, Records]:
         """Many steps at once, with the contract of `swarm_core.models.protocol.advance`."""
-        at = np.ascontiguousarray(at, np.int64)
-        if at.ndim != 1 or not len(at) or at[0] < 1 or (at[1:] <= at[:-1]).any():
-            raise InputError("at must hold rising step counts, from 1 up")
+        at = rising_steps(at)
         names = list(dict.fromkeys(record))
         for name in names:
             if name not in self.labels:
@@ -52,6 +50,14 @@ class KernelModel(ABC):
     def _numbers(self, *names: str, low: float, high: float = LARGEST) -> None:
         for name in names:
             object.__setattr__(self, name, number(name, getattr(self, name), low, high))
+
+
+def rising_steps(at: Array) -> Array:
+    """The `at` of `advance`, in the form that kernels take."""
+    at = np.ascontiguousarray(at, np.int64)
+    if at.ndim != 1 or not len(at) or at[0] < 1 or (at[1:] <= at[:-1]).any():
+        raise InputError("at must hold rising step counts, from 1 up")
+    return at
 
 
 def for_kernel(state: State, name: str, dtype: type, *shape: int) -> Array:
