@@ -8,6 +8,7 @@ __all__, __getattr__, __dir__ = lazy_names(
         "CoarseSDE": "dynamics.sde",
         "DiffusionMap": "diffusion_map",
         "DoubleWell": "models.double_well.model",
+        "GroupRule": "models.groups.rule",
         "InformedLeaders": "models.informed_leaders.model",
         "InputError": "errors",
         "StickSlip": "models.stick_slip.model",

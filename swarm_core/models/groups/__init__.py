@@ -1,0 +1,1 @@
+"""Models written as a scalar step for one group, which numba compiles."""
