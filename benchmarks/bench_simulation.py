@@ -11,21 +11,40 @@ def ours(model, n, replicas, steps, every=EVERY, record="first", call="simulate"
     return measure("simulation_ours.py", call, model, n, replicas, steps, every, record)
 
 
+def in_jax(model, n, replicas, steps):
+    python = peer_python("jax", "jax>=0.10.2")
+    return measure("simulation_jax.py", model, n, replicas, steps, EVERY, python=python)
+
+
+def rate(agent_steps, run):
+    """Millions of agent-steps a second."""
+    return agent_steps / run["seconds"] / 1e6
+
+
+def describe(model, n, replicas, steps):
+    return f"{model.replace('_', ' ')}, {n:,} agents, {replicas:,} replicas, {steps:,} steps"
+
+
+def check_same_distribution(model, mine, other, other_name):
+    if not stats.ks_2samp(mine["last"], other["last"]).pvalue >= 1e-5:  # NaN fails too
+        raise RuntimeError(f"our {model} and {other_name}'s end in different distributions")
+
+
 def compare(case, agent_steps, mine, other, other_name):
-    mine, other = (agent_steps / run["seconds"] / 1e6 for run in (mine, other))
+    mine, other = rate(agent_steps, mine), rate(agent_steps, other)
     return Row(
-        case, f"{mine:,.0f} M agent-steps/s", f"{other_name}: {other:,.1f}", f"{mine / other:.2f}x"
+        case,
+        f"{mine:,.{0 if mine >= 10 else 1}f} M agent-steps/s",
+        f"{other_name}: {other:,.{1 if other >= 1 else 3}f}",
+        f"{mine / other:.2f}x",
     )
 
 
 def against_jax(model, n, replicas, steps):
     size = n, replicas, steps
-    python = peer_python("jax", "jax>=0.10.2")
-    mine, jax = ours(model, *size), measure("simulation_jax.py", model, *size, EVERY, python=python)
-    if stats.ks_2samp(mine["last"], jax["last"]).pvalue < 1e-5:
-        raise RuntimeError(f"the two versions of {model} end in different distributions")
-    case = f"{model.replace('_', ' ')}, {n} agents, {replicas:,} replicas, {steps:,} steps"
-    return compare(case, n * replicas * steps, mine, jax, "JAX")
+    mine, jax = ours(model, *size), in_jax(model, *size)
+    check_same_distribution(model, mine, jax, "JAX")
+    return compare(describe(model, *size), n * replicas * steps, mine, jax, "JAX")
 
 
 def rows():
