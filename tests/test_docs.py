@@ -20,6 +20,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
         "own-model",
         "own-data",
         *(pytest.param(page, marks=pytest.mark.slow) for page in ("config", "store", "python")),
+        pytest.param("group-rules", marks=pytest.mark.slow),
     ],
 )
 def test_snippets_run(page, tmp_path, monkeypatch):
