@@ -11,6 +11,7 @@ __all__, __getattr__, __dir__ = lazy_names(
         "GroupRule": "models.groups.rule",
         "InformedLeaders": "models.informed_leaders.model",
         "InputError": "errors",
+        "ObjectModel": "models.objects.model",
         "StickSlip": "models.stick_slip.model",
         "SwarmError": "errors",
         "TwoChoice": "models.two_choice.model",
