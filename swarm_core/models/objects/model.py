@@ -94,6 +94,7 @@ class ObjectModel:
             for replica, seed in enumerate(draw_seeds(rng, n)):
                 reseed([], seed)
                 self._keep(self.create(seed % 2**32), state, replica)
+                current_listener()(0)
         return state
 
     def step(self, state: State, rng: np.random.Generator) -> State:

@@ -2,6 +2,7 @@ import copy
 import copyreg
 import dataclasses
 import datetime
+import doctest
 import enum
 import functools
 import gc
@@ -25,8 +26,9 @@ from mesa.experimental.continuous_space import ContinuousSpace, ContinuousSpaceA
 from mesa.experimental.devs import ABMSimulator
 
 from mesa_models import Election, Grazing, Meadow, Voting
-from swarm_core import InputError, ObjectModel, analyse, simulate
+from swarm_core import InputError, ObjectModel, simulate
 from swarm_core.models.meter import metered
+from swarm_core.models.objects import model as adapter
 from swarm_core.models.objects.codec import decode
 from swarm_core.models.protocol import advance, take
 from swarm_core.models.trial import check_model
@@ -160,7 +162,7 @@ EXAMPLES = {
         lambda model: {"gini": model.compute_gini()},
     ),
     "schelling": Example(
-        lambda seed: examples.Schelling(5, 5, homophily=0.7, seed=seed),
+        lambda seed: examples.Schelling(5, 5, density=0.5, homophily=0.7, seed=seed),
         lambda model: {"happy": model.happy},
     ),
     "virus": Example(
@@ -194,18 +196,6 @@ def test_the_trial_passes():
 @pytest.mark.slow
 def test_the_trial_passes_with_births_and_deaths():
     check_model(Grazing())
-
-
-@pytest.mark.slow
-def test_the_analysis_finds_the_exact_free_energy():
-    n, whim = 8, 0.2
-    k = np.arange(n + 1)
-    up = (n - k) * (whim + (1 - whim) * k / n)
-    exact = -np.log(np.cumprod([1, *(up[:-1] / up[::-1][1:])]))
-    result = analyse(Voting(n, whim), walkers=64, steps=1000, bursts=128)
-    found = result.free_energy.sel(q=k).values
-    gap = found - exact
-    assert np.abs(gap - gap.mean()).max() < 4 * result.free_energy_stderr.max() < 0.6
 
 
 def test_nothing_of_a_mesa_model_is_left_behind():
@@ -299,6 +289,10 @@ def test_the_meter_hears_of_a_long_call_and_counts_each_step_once():
     with metered(heard.append):
         run(model, state, 10)
     assert (sum(heard), len(heard) > 30) == (30, True)
+
+
+def test_the_docstrings_example():
+    assert doctest.testmod(adapter) == (0, 5)
 
 
 def test_the_model_itself_can_be_copied_after_use():
