@@ -6,17 +6,22 @@ Usage: simulation_ours.py simulate|advance MODEL N_AGENTS REPLICAS STEPS EVERY f
 import json
 import sys
 import time
+from pathlib import Path
 from pkgutil import resolve_name
 
 import numpy as np
 
 from swarm_core import simulate
 from swarm_core.models import BUILT_IN
+from swarm_core.models.trial import observables
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+AS_USERS_WRITE_THEM = {"stick_slip_rule": "rules:StickSlipRule"}
 
 
 def main(call, name, n, replicas, steps, every, record):
-    model = resolve_name(BUILT_IN[name])(n_agents=n)
-    names = list(model.labels)[: 1 if record == "first" else None]
+    model = resolve_name((BUILT_IN | AS_USERS_WRITE_THEM)[name])(n_agents=n)
+    names = observables(model)[: 1 if record == "first" else None]
     simulate(model, 1, 1)
     times = []
     for seed in range(3):

@@ -38,14 +38,22 @@ def processor() -> str:
 
     The digits stand for its instruction sets, which can differ under one name.
     """
+    name, features = _target()
+    return f"{name}-{zlib.crc32(f'{platform.machine()} {features}'.encode()):08x}"
+
+
+def vector_lanes() -> int:
+    """The numbers in single precision that its widest instructions take, and at least 8."""
+    return 16 if "+avx512f" in _target()[1] else 8
+
+
+def _target() -> tuple[str, str]:
     from llvmlite.binding import get_host_cpu_name
     from numba.core import codegen, config
 
     settings = vars(config)  # numba fills these in from NUMBA_CPU_NAME and NUMBA_CPU_FEATURES
     name, features = settings["CPU_NAME"] or get_host_cpu_name(), settings["CPU_FEATURES"]
-    if features is None:
-        features = codegen.get_host_cpu_features()
-    return f"{name}-{zlib.crc32(f'{platform.machine()} {features}'.encode()):08x}"
+    return name, codegen.get_host_cpu_features() if features is None else features
 
 
 def _cgroups(controller: str) -> Iterator[Path]:

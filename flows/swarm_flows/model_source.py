@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import inspect
+import linecache
 import os
 import sys
 import traceback
@@ -11,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
+from importlib.util import decode_source, find_spec
 from pathlib import Path
 from threading import RLock
 from types import ModuleType
@@ -123,6 +124,9 @@ def _execute(source: ModelSource) -> ModuleType:
     sys.modules[module.__name__] = module  # dataclasses look their module up
     if str(source.path.parent) not in sys.path:
         sys.path.append(str(source.path.parent))
+    # Rules are traced from their source, which must be this text whatever the file now holds.
+    lines = decode_source(source.text).splitlines(keepends=True)
+    linecache.cache[str(source.path)] = len(source.text), None, lines, str(source.path)
     exec(compile(source.text, source.path, "exec", dont_inherit=True), vars(module))
     return module
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
-from numba.extending import register_jitable
+from numba.extending import intrinsic, register_jitable
 
 from swarm_core.machine import processor
 
@@ -34,6 +34,12 @@ def inlined(function: Function) -> Function:
     """A part of a kernel, which costs nothing to call. It may not allocate or return arrays."""
     register_jitable(forceinline=True, error_model="numpy", _nrt=False)(function)
     return function
+
+
+def instructions(typer: Callable[..., Any]) -> Callable[..., Any]:
+    """A part of a kernel that writes its own LLVM instructions: numba's `intrinsic`."""
+    made: Callable[..., Any] = intrinsic(prefer_literal=True)(typer)
+    return made
 
 
 class _FilesOfProcessor(CompileResultCacheImpl):

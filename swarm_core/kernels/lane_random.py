@@ -4,6 +4,8 @@ A stream is a (4, WIDTH) array: each generator's three words and its counter. Nu
 bulk, in short loops whose constants fit in registers.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from swarm_core.arrays import Array
@@ -75,23 +77,45 @@ def fill_bits(stream: Array, noise: Array, rows: int) -> None:
 
 
 @inlined
+def fill_bits_from_two(streams: Array, noise: Array, rows: int) -> None:
+    """Likewise, four rows at a time. Each generator works while the other waits."""
+    first, second = _open(streams[0]), _open(streams[1])
+    for row in range(0, rows, 4):
+        bits, first = next_bits(first)
+        store(noise, row, view(bits, np.float32))
+        bits, second = next_bits(second)
+        store(noise, row + 2, view(bits, np.float32))
+    _close(streams[0], first)
+    _close(streams[1], second)
+
+
+@inlined
 def fill_normal(stream: Array, noise: Array, rows: int) -> None:
     """Likewise, with standard normals."""
     fill_bits(stream, noise, rows)
     box_muller(noise, rows)
 
 
-@inlined
-def box_muller(noise: Array, rows: int) -> None:
-    """Turn each two rows of random bits, for a radius and an angle, into two rows of normals."""
-    for row in range(0, rows, 2):
-        bits = view(load(noise, row), np.int32) & 0x7FFFFFFF
-        u = multiply_add(convert(bits, np.float32), 2.0**-31, 2.0**-32)
-        store(noise, row, minus_two_log(u))
-    for row in range(0, rows, 2):
-        bits = view(load(noise, row + 1), np.int32)
-        # The angle covers half a circle, and its lowest bit picks the half.
-        radius = view(view(sqrt(load(noise, row)), np.int32) ^ bits << 31, np.float32)
-        cosine, sine = cosine_and_sine(convert(bits, np.float32) * 2.0**-31)
-        store(noise, row, radius * cosine)
-        store(noise, row + 1, radius * sine)
+def box_muller_in(lanes: int) -> Callable[[Array, int], None]:
+    """For a multiple of `WIDTH` lanes. It takes the rows in groups of twice that multiple."""
+    half = lanes // WIDTH
+
+    @inlined
+    def box_muller(noise: Array, rows: int) -> None:
+        """Turn rows of random bits, for radii and for angles, into rows of normals."""
+        for row in range(0, rows, 2 * half):
+            bits = view(load(noise, row, lanes), np.int32) & 0x7FFFFFFF
+            u = multiply_add(convert(bits, np.float32), 2.0**-31, 2.0**-32)
+            store(noise, row, minus_two_log(u))
+        for row in range(0, rows, 2 * half):
+            bits = view(load(noise, row + half, lanes), np.int32)
+            # The angle covers half a circle, and its lowest bit picks the half.
+            radius = view(view(sqrt(load(noise, row, lanes)), np.int32) ^ bits << 31, np.float32)
+            cosine, sine = cosine_and_sine(convert(bits, np.float32) * 2.0**-31)
+            store(noise, row, radius * cosine)
+            store(noise, row + half, radius * sine)
+
+    return box_muller
+
+
+box_muller = box_muller_in(WIDTH)

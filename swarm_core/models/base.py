@@ -15,7 +15,18 @@ from swarm_core.models.protocol import Records, State, replicas
 SMALLEST, LARGEST = 1e-9, 1e9
 
 
-class KernelModel(ABC):
+class CheckedParameters:
+    """For a frozen dataclass, to check its fields and make them plain numbers."""
+
+    def _count(self, name: str, low: int, high: int) -> None:
+        object.__setattr__(self, name, whole_number(name, getattr(self, name), low, high))
+
+    def _numbers(self, *names: str, low: float, high: float = LARGEST) -> None:
+        for name in names:
+            object.__setattr__(self, name, number(name, getattr(self, name), low, high))
+
+
+class KernelModel(CheckedParameters, ABC):
     """A frozen dataclass whose steps all go through one fused kernel."""
 
     labels: ClassVar[dict[str, tuple[str, str]]]
@@ -43,13 +54,6 @@ class KernelModel(ABC):
         """The state one step later. The given one is left as it is."""
         copy = {name: values.copy() for name, values in state.items()}
         return self.advance(copy, np.array([1]), (), rng)[0]
-
-    def _count(self, name: str, low: int, high: int) -> None:
-        object.__setattr__(self, name, whole_number(name, getattr(self, name), low, high))
-
-    def _numbers(self, *names: str, low: float, high: float = LARGEST) -> None:
-        for name in names:
-            object.__setattr__(self, name, number(name, getattr(self, name), low, high))
 
 
 def rising_steps(at: Array) -> Array:

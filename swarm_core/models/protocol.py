@@ -1,11 +1,12 @@
 """What a model must offer, and the one way that everything else runs it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import numpy as np
 
 from swarm_core.arrays import Array
+from swarm_core.errors import InputError
 from swarm_core.models.meter import current_listener
 
 State = dict[str, Array]
@@ -49,16 +50,38 @@ def advance(
         result: tuple[State, Records] = fused(state, at, record, rng)
         stepped(count * int(at[-1]))
         return result
-    records = {name: np.empty((len(at), count)) for name in record}
+
+    def step(state: State) -> State:
+        state = model.step(state, rng)
+        stepped(count)
+        return state
+
+    return advance_stepwise(step, model.observe, state, at, record)
+
+
+def advance_stepwise(
+    step: Callable[[State], State],
+    observe: Callable[[State], Records],
+    state: State,
+    at: Array,
+    record: Sequence[str],
+) -> tuple[State, Records]:
+    """As `advance`, from the functions for one step and one look."""
+    records = {name: np.empty((len(at), replicas(state))) for name in record}
     for row, steps in enumerate(np.diff(at, prepend=0)):
         for _ in range(steps):
-            state = model.step(state, rng)
-            stepped(count)
-        if record:
-            observed = model.observe(state)
-            for name in record:
-                records[name][row] = observed[name]
+            state = step(state)
+        observed = observe(state) if record else {}
+        for name in record:
+            if name not in observed:
+                raise InputError(f"no observable {name!r}; choose from {', '.join(observed)}")
+            records[name][row] = observed[name]
     return state, records
+
+
+def rehearse(model: Model) -> None:
+    """Before a run, for a model that checks its own compiled form."""
+    getattr(model, "rehearse", lambda: None)()
 
 
 def replicas(state: State) -> int:

@@ -7,7 +7,16 @@ import numpy as np
 
 from swarm_core.arguments import number
 from swarm_core.errors import InputError
-from swarm_core.models.protocol import Model, Records, State, advance, features, replicas, take
+from swarm_core.models.protocol import (
+    Model,
+    Records,
+    State,
+    advance,
+    features,
+    rehearse,
+    replicas,
+    take,
+)
 
 # Odd counts, which no number of agents is likely to equal twice over.
 TRIAL_SIZES = (7, 11)
@@ -22,6 +31,7 @@ def check_model(model: Model) -> None:
             raise InputError(f"{name} needs a method named {method}")
     number(f"{name}.dt", getattr(model, "dt", None), 1e-30, 1e30)
     _trial(model, TRIAL_SIZES[0], seed=0)
+    rehearse(model)
     once, again, other = (_trial(model, TRIAL_SIZES[1], seed) for seed in (1, 1, 2))
     if not _same(once, again):
         raise InputError(

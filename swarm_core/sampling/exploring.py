@@ -320,7 +320,9 @@ def _absorbing(population: Population, memory: float) -> tuple[float, ...]:
             copies = take(population.state, np.resize(there, 64))
             at = math.ceil(memory) * np.arange(1, 9)
             _, later = long_trace(restriction, copies, at, population.rng)
-            found += [float(extreme)] if (later == extreme).all() else []
+            # A kernel may round q otherwise than `observe` does.
+            if (later == later[0, 0]).all() and np.isclose(later[0, 0], extreme, 1e-6, 1e-9):
+                found.append(float(later[0, 0]))
     return tuple(found)
 
 

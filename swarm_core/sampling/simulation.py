@@ -9,7 +9,7 @@ import xarray as xr
 from swarm_core.arguments import whole_number
 from swarm_core.attributes import described
 from swarm_core.errors import InputError
-from swarm_core.models.protocol import Model, advance, label
+from swarm_core.models.protocol import Model, advance, label, rehearse
 
 MAX_REPLICAS = 10**9
 MAX_STEPS = 10**15
@@ -58,6 +58,7 @@ def simulate(
     state_bytes = sum(values.nbytes for values in sample.values())
     _check_memory(replicas * (8 * len(names) * held + 2 * state_bytes + 8) + 16 * frames)
 
+    rehearse(model)
     series = {name: np.empty((frames, replicas)) for name in names}
     state = model.initial(replicas, rng)
     for start in range(0, total, stride):

@@ -9,7 +9,18 @@ from pkgutil import resolve_name
 import numpy as np
 import pytest
 
-from swarm_core import DoubleWell, InformedLeaders, InputError, StickSlip, TwoChoice
+from swarm_core import (
+    AgentRule,
+    DoubleWell,
+    InformedLeaders,
+    InputError,
+    Kolpas,
+    Locusts,
+    StickSlip,
+    TwoChoice,
+    Vicsek,
+    Zonal,
+)
 from swarm_core.models import BUILT_IN
 from swarm_core.models.protocol import advance, take
 
@@ -20,6 +31,11 @@ MODELS = {
     "two-choice": TwoChoice(),
     "large two-choice": TwoChoice(n_agents=600),
     "leaders": InformedLeaders(n_agents=7, informed_share=0.3),
+    "vicsek": Vicsek(n_agents=21),
+    "large vicsek": Vicsek(n_agents=333),
+    "locusts": Locusts(),
+    "zonal": Zonal(n_agents=9, dimensions=3),
+    "kolpas": Kolpas(n_agents=12, p_flip=0.3),
 }
 every_model = pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
 
@@ -37,9 +53,12 @@ def test_records_are_what_observe_sees(model, replicas):
     assert list(observed) == list(model.labels)
     for name, values in records.items():
         assert (values.shape, values.dtype) == ((2, replicas), np.float64)
-        np.testing.assert_allclose(values[-1], observed[name], rtol=1e-9, atol=1e-12)
-    features = model.features(state)
-    assert features.ndim == 2 and len(features) == replicas and np.isfinite(features).all()
+        # A rule's angles are in single precision.
+        rtol, atol = (1e-5, 1e-6) if isinstance(model, AgentRule) else (1e-9, 1e-12)
+        np.testing.assert_allclose(values[-1], observed[name], rtol, atol)
+    if hasattr(model, "features"):
+        features = model.features(state)
+        assert features.ndim == 2 and len(features) == replicas and np.isfinite(features).all()
 
 
 @every_model
@@ -122,6 +141,7 @@ def test_every_parameter_refuses_nonsense_by_name(address, bad):
         (TwoChoice, {"r1": 0}, "r1"),
         (TwoChoice, {"dt": 1e8}, "switches"),
         (InformedLeaders, {"rho": 0.5}, "rho"),
+        (Zonal, {"r_orientation": 0.5}, "must not decrease"),
     ],
 )
 def test_impossible_values_are_refused(kind, parameters, cause):

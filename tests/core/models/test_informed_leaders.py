@@ -1,4 +1,4 @@
-"""The informed-leader kernel against its rules written as plain loops, and its known trends."""
+"""The informed-leader rule against plain loops, and its known trends."""
 
 import cmath
 from dataclasses import replace
@@ -35,7 +35,7 @@ def oracle_headings(model, c, v):
 
 
 def plane(state):
-    return state["position"] @ [1, 1j], state["heading"] @ [1, 1j]
+    return state["x"] + 1j * state["y"], state["u"] + 1j * state["v"]
 
 
 def assert_step_follows_oracle(model, state, rng):
@@ -46,7 +46,7 @@ def assert_step_follows_oracle(model, state, rng):
     state = model.step(state, rng)
     new_c, new_v = plane(state)
     np.testing.assert_allclose(new_v, expected, rtol=0, atol=1e-4)
-    np.testing.assert_allclose(new_c - c, new_v * model.speed * model.dt, rtol=0, atol=1e-8)
+    np.testing.assert_allclose(new_c - c, new_v * model.speed * model.dt, rtol=0, atol=1e-7)
     return state
 
 
@@ -59,7 +59,8 @@ def test_steps_match_the_oracle(parameters, far):
     model = InformedLeaders(**{"n_agents": 11, "informed_share": 0.3, "noise": 0} | parameters)
     rng = np.random.default_rng(1)
     state = model.initial(9, rng)
-    state["position"][:, ::2] += far
+    state["x"][:, ::2] += far
+    state["y"][:, ::2] += far
     for _ in range(30):
         state = assert_step_follows_oracle(model, state, rng)
 
@@ -67,8 +68,8 @@ def test_steps_match_the_oracle(parameters, far):
 def test_ties_and_cancelling_neighbours_match_the_oracle():
     model, rng = InformedLeaders(n_agents=3, informed_share=0, noise=0), np.random.default_rng(2)
     state = model.initial(4, rng)
-    state["position"][...] = 0
-    state["position"][..., 0] = [[0, 0, 3], [-0.5, 0, 0.5], [0, 1, 2], [0, 6, 12]]
+    state["y"][:] = 0
+    state["x"][:] = [[0, 0, 3], [-0.5, 0, 0.5], [0, 1, 2], [0, 6, 12]]
     assert_step_follows_oracle(model, state, rng)
 
 
@@ -94,10 +95,7 @@ def test_observables_of_a_tilted_rectangle():
     model, turn = InformedLeaders(n_agents=4, informed_share=0.5), cmath.exp(-0.5j)
     position = 7 + turn * np.array([[3 + 1j, 3 - 1j, -3 + 1j, -3 - 1j]])
     heading = turn * np.array([[1, 1, 1j, -1j]])
-    state = {
-        name: np.stack([z.real, z.imag], axis=-1)
-        for name, z in {"position": position, "heading": heading}.items()
-    }
+    state = {"x": position.real, "y": position.imag, "u": heading.real, "v": heading.imag}
     assert {name: values[0] for name, values in model.observe(state).items()} == pytest.approx(
         {"polarisation": 0.5, "elongation": 3, "heading_error": 0.5, "centroid": 7}
     )

@@ -1,1 +1,0 @@
-"""A group in the plane that follows its informed members."""

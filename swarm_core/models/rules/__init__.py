@@ -1,0 +1,1 @@
+"""Agent rules: scalar Python that is traced into terms, and compiled onto vector lanes."""
