@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from harness import Row, measure
-from swarm_flows.bundled import bundled
+from harness import HERE, Row, measure
 
 NO_EXTRAS = ("--no-report", "--set=reference=false", "--set=diffusion_map=false")
 LARGE = ("--set=coarse.steps=80000", "--set=coarse.walkers=4096", "--set=coarse.bursts=160000")
@@ -80,7 +79,7 @@ def large(runs, bare):
     two = runs.run("paper", *NO_EXTRAS, *LARGE)
     yield compare_times("the same on two workers", two, "one worker", one)
 
-    plain = bundled("configs") / "model" / "my_model.toml"
+    plain = HERE / "plain_model.toml"
     timed = runs.run(
         plain,
         "--no-report",

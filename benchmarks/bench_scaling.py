@@ -65,7 +65,7 @@ def rows():
     yield busy(128, 128, 50, 8e-6)
     yield busy(128, 8, 50, 5e-6)
     yield busy(128, 8, 50, 8e-6, points=16)
-    plain = HERE.parent / "configs" / "model" / "my_model.toml"
+    plain = HERE / "plain_model.toml"
     yield foreseen("double_well", "coarse.steps=50000")
     yield foreseen("informed_leaders", "coarse.steps=10000")
     yield foreseen(plain, "coarse.steps=5000")

@@ -21,6 +21,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
         "own-data",
         *(pytest.param(page, marks=pytest.mark.slow) for page in ("config", "store", "python")),
         pytest.param("group-rules", marks=pytest.mark.slow),
+        "agent-rules",
     ],
 )
 def test_snippets_run(page, tmp_path, monkeypatch):
@@ -34,7 +35,7 @@ def test_snippets_run(page, tmp_path, monkeypatch):
             subprocess.run(["sh", "-ec", code], check=True)
         elif language == "python":
             exec(code, names)
-    assert names if page == "python" else list(tmp_path.glob("*-report/index.html"))
+    assert page in ("python", "agent-rules") or list(tmp_path.glob("*-report/index.html"))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

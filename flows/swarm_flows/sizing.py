@@ -9,6 +9,7 @@ from typing import Self
 from swarm_core.errors import InputError
 from swarm_core.limits import MOST_CELLS, MOST_GROUPS
 from swarm_core.machine import usable_memory
+from swarm_core.models.base import KernelModel
 from swarm_core.models.trial import feature_count
 from swarm_core.sampling.effort import Effort, batch_size, kept_states
 from swarm_flows.clusters.profiles import LocalProfile, Profile
@@ -51,7 +52,7 @@ class Size:
     memory: dict[str, float]  # of one task
     driver_memory: dict[str, float]
     disk: dict[str, float]
-    built_in: bool
+    nimble: bool  # whether the model is a built-in kernel
 
     @classmethod
     def of(cls, study: Study) -> Self:
@@ -94,12 +95,13 @@ class Size:
             steps[cause] = table.samples * (table.every + table.burn_in / 2)
             disk[cause] = table.samples * (state + 8 * width + 16 * table.components)
             driver_memory[cause] = 3 * disk[cause] + 2_000.0 * table.samples
-        return cls(points, stages, steps, memory, driver_memory, disk, not study.source.digest)
+        nimble = not study.source.digest and isinstance(study.model(), KernelModel)
+        return cls(points, stages, steps, memory, driver_memory, disk, nimble)
 
     @property
     def needs_processes(self) -> bool:
-        """A user's model may hold the GIL, or crash."""
-        return not self.built_in or math.fsum(self.steps.values()) > THREADED_STEPS
+        """A user's model may crash, and any but a built-in kernel spends time holding the GIL."""
+        return not self.nimble or math.fsum(self.steps.values()) > THREADED_STEPS
 
     def check(self, profile: Profile | None, store: Path, driver_room: int | None = None) -> None:
         """`driver_room` is the memory of the driver's job, if it is not to be this process."""
