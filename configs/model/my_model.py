@@ -9,7 +9,7 @@ from swarm_core import AgentRule
 
 class MyModel(AgentRule):
     # Keyword arguments are the parameters, which a config can set and sweep.
-    def __init__(self, n_agents=12, alignment=3.0, noise=0.7, radius=3.0, box=12.0, dt=0.1):
+    def __init__(self, n_agents=12, alignment=3.0, noise=0.7, radius=4.0, box=10.0, dt=0.1):
         self.n_agents, self.alignment, self.noise, self.dt = n_agents, alignment, noise, dt
         self.radius = radius  # others nearer than this are neighbours
         self.box = box  # the length of the ring; leave it out for open space

@@ -124,10 +124,11 @@ def _execute(source: ModelSource) -> ModuleType:
     sys.modules[module.__name__] = module  # dataclasses look their module up
     if str(source.path.parent) not in sys.path:
         sys.path.append(str(source.path.parent))
+    code = compile(source.text, source.path, "exec", dont_inherit=True)
     # Rules are traced from their source, which must be this text whatever the file now holds.
     lines = decode_source(source.text).splitlines(keepends=True)
     linecache.cache[str(source.path)] = len(source.text), None, lines, str(source.path)
-    exec(compile(source.text, source.path, "exec", dont_inherit=True), vars(module))
+    exec(code, vars(module))
     return module
 
 

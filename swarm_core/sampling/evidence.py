@@ -1,7 +1,7 @@
 """What only a model can be asked: does it escape, or creep, and did walkers fill the range?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,7 +37,14 @@ class SampledSource:
     effort: Effort
     creep: float  # q has a mode slower than this many steps; 0 if none was seen
     growth: Sequence[str]  # remarks on how far the sampling went
-    recorded, length, advice = False, np.inf, ADVICE
+    recorded, length = False, np.inf
+
+    @property
+    def advice(self) -> Advice:
+        if not self.restriction.coordinate.learned:
+            return ADVICE
+        other = "Try more diffusion_map.samples, another sigma, or another coarse.variable."
+        return replace(ADVICE, other_variable=other)
 
     @property
     def interval(self) -> int:

@@ -13,7 +13,7 @@ from swarm_core.models.protocol import Model, advance, label, rehearse
 
 MAX_REPLICAS = 10**9
 MAX_STEPS = 10**15
-# A call to the model covers about this many replica-steps: few enough that Ctrl-C is heard and
+# A call covers about this many steps of a small replica: few enough that Ctrl-C is heard and
 # its records stay in cache, and enough that starting it costs nothing.
 WORK_A_CALL = 2**18
 FEWEST_STEPS_A_CALL = 64
@@ -53,9 +53,9 @@ def simulate(
     sample = model.initial(1, np.random.default_rng(0))
     names = _chosen(record, list(model.observe(sample)))
     frames, total = steps // every, burn_in + steps
-    stride = max(FEWEST_STEPS_A_CALL, WORK_A_CALL // replicas)
-    held = frames + min(frames, stride // every + 2)
     state_bytes = sum(values.nbytes for values in sample.values())
+    stride = max(FEWEST_STEPS_A_CALL, WORK_A_CALL // replicas // (1 + state_bytes // 1_000))
+    held = frames + min(frames, stride // every + 2)
     _check_memory(replicas * (8 * len(names) * held + 2 * state_bytes + 8) + 16 * frames)
 
     rehearse(model)

@@ -86,7 +86,7 @@ def test_the_diffusion_map_coordinate_relaxes_as_r_does(tmp_path):
     config = {
         "model": {"name": "stick_slip"},
         "coarse": {"variable": "diffusion_map", "bins": 30, "walkers": 512, "bursts": 3000},
-        "diffusion_map": {"samples": 500, "sigma": 0.5},
+        "diffusion_map": {"samples": 2000, "sigma": 0.5},
     }
     coarse = flows.run(config, tmp_path / "map.zarr", report=False)["coarse"].ds
     in_r = CASES[0.2]["statistics"]["relaxation_time"]["value"]

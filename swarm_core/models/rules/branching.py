@@ -1,7 +1,9 @@
 """Take both ways of a choice that depends on the agent, and select between what they give."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ import numpy as np
 from swarm_core.models.rules.terms import Term, Untraceable, where
 
 Container = list[Any] | dict[Any, Any]
+_UNMERGEABLE = np.ndarray, set, deque
 
 
 class Merger:
@@ -37,13 +40,17 @@ class Merger:
         self, condition: Term, ways: Iterable[Callable[[], Any]], reachable: Iterable[Any]
     ) -> list[Any]:
         """Their results. The lists and dicts that they can reach are left merged."""
-        containers = _containers(reachable, set())
+        inside = _inside(reachable, set())
+        containers = [one for one in inside if isinstance(one, list | dict)]
+        fixed = [(one, one.copy()) for one in inside if isinstance(one, _UNMERGEABLE)]
         before, results, after = [one.copy() for one in containers], [], []
         for way in ways:
             results.append(way())
             after.append([one.copy() for one in containers])
             for container, contents in zip(containers, before, strict=True):
                 refill(container, contents)
+            for now in (now for now, then in fixed if not _same(now, then)):
+                raise Untraceable(f"a {type(now).__name__} cannot change in this if. Use a list")
         for container, yes, no in zip(containers, *after, strict=True):
             refill(container, self.merged(condition, yes, no))
         return results
@@ -67,15 +74,24 @@ def refill(container: Any, contents: Container) -> None:
     (container.update if isinstance(container, dict) else container.extend)(contents)
 
 
-def _containers(values: Iterable[Any], seen: set[int]) -> list[Container]:
-    """Each comes after those inside it."""
-    found: list[Container] = []
+def _inside(values: Iterable[Any], seen: set[int]) -> list[Any]:
+    """These and all that they hold, each after its contents."""
+    found: list[Any] = []
     for value in values:
-        if isinstance(value, tuple | list | dict) and id(value) not in seen:
+        if id(value) not in seen and not isinstance(value, Real | Term):
             seen.add(id(value))
-            found += _containers(value.values() if isinstance(value, dict) else value, seen)
-            found += [] if isinstance(value, tuple) else [value]
+            if isinstance(value, tuple | list | dict):
+                found += _inside(value.values() if isinstance(value, dict) else value, seen)
+            elif not (callable(value) or isinstance(value, ModuleType)):
+                found += _inside(getattr(value, "__dict__", {}).values(), seen)
+            found.append(value)
     return found
+
+
+def _same(now: Any, then: Any) -> bool:
+    if isinstance(now, np.ndarray):
+        return bool(now.tobytes() == then.tobytes())
+    return list(map(id, now)) == list(map(id, then)) if isinstance(now, deque) else now == then
 
 
 def _described(value: Any) -> str:

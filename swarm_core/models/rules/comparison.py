@@ -61,8 +61,12 @@ def _differ(found: Array, expected: Array, before: Array, side: float) -> Array:
         np.abs(by - side * np.rint(by / side) if side < math.inf else by)
         for by in (found - expected, expected - before)
     )
-    allowed = 1e-3 * np.maximum(change, np.nan_to_num(change).mean()) + 1e-6 * np.abs(expected)
-    return np.asarray(~(error <= allowed + 1e-7) & (np.isfinite(found) | np.isfinite(expected)))
+    allowed = 1e-3 * _or_usual(change) + 1e-6 * _or_usual(np.abs(expected))
+    return np.asarray(~(error <= allowed) & (np.isfinite(found) | np.isfinite(expected)))
+
+
+def _or_usual(sizes: Array) -> Array:
+    return np.asarray(np.maximum(sizes, np.nan_to_num(sizes, posinf=0).mean()))
 
 
 @np.errstate(all="ignore")

@@ -151,8 +151,18 @@ def _any_power(base: Term, exponent: Term) -> Term:
 
 @with_literals
 def modulo(x: Term, divisor: Term) -> Term:
-    rest = x - floor(x / divisor) * divisor
+    rest = x - floor_divide(x, divisor) * divisor
     return where(rest * divisor < 0, rest + divisor, rest)
+
+
+def floor_divide(x: Any, divisor: Any) -> Term:
+    return floor(x / divisor)
+
+
+# These three operators are built from the functions here, which need the class first.
+for _name, _function in {"pow": power, "mod": modulo, "floordiv": floor_divide}.items():
+    setattr(Term, f"__{_name}__", _function)
+    setattr(Term, f"__r{_name}__", lambda term, other, of=_function: of(other, term))
 
 
 def copysign(size: Any, signed: Any) -> Term:
@@ -235,8 +245,8 @@ _NAMED: dict[str, Callable[..., Any]] = {
     "float float64": lambda x: x if x.kind else where(x, 1, 0),
     "bool": truth,
     "mod": modulo,
-    "floor_divide": lambda x, divisor: floor(x / divisor),
-    "divmod": lambda x, divisor: (floor(x / divisor), modulo(x, divisor)),
+    "floor_divide": floor_divide,
+    "divmod": lambda x, divisor: (x // divisor, modulo(x, divisor)),
     "fmod": lambda x, divisor: x - trunc(x / divisor) * divisor,
     "degrees rad2deg": lambda x: x * (180 / math.pi),
     "radians deg2rad": lambda x: x * (math.pi / 180),

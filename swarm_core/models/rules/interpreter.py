@@ -23,11 +23,6 @@ from swarm_core.models.rules.terms import Term, Untraceable, truth
 MOST_STATEMENTS, LONGEST_TABLE = 20_000, 256
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "scipy"} - {"__main__"}
 _GENERATORS = random.Random, np.random.RandomState, np.random.Generator
-_OPERATORS: dict[str, tuple[Callable[..., Any], ...]] = {
-    "Pow": (operator.pow, functions.power),
-    "Mod": (operator.mod, functions.modulo),
-    "FloorDiv": (operator.floordiv, functions.FUNCTIONS[np.floor_divide]),
-}
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "Lt": operator.lt,
     "LtE": operator.le,
@@ -85,9 +80,6 @@ class Interpreter(Merger):
         if not rest:
             return first
         return self.choose(first, _as(first, True), lambda: self.either(rest[0](), *rest[1:]))
-
-    def operate(self, name: str, left: Any, right: Any) -> Any:
-        return _OPERATORS[name][_holds_terms([left, right])](left, right)
 
     def compare(self, names: str, left: Any, first: Later, *rest: Later) -> Any:
         (name, _, others), right = names.partition(" "), first()

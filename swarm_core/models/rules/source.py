@@ -98,21 +98,6 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         return _traced("negation", node, node.operand) if isinstance(node.op, ast.Not) else node
 
-    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
-        self.generic_visit(node)
-        if not isinstance(node.op, ast.Pow | ast.Mod | ast.FloorDiv):
-            return node
-        return _traced("operate", node, ast.Constant(type(node.op).__name__), node.left, node.right)
-
-    def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
-        if not isinstance(node.op, ast.Pow | ast.Mod | ast.FloorDiv):
-            return self.generic_visit(node)
-        before = ast.parse(ast.unparse(node.target), mode="eval").body
-        for part in ast.walk(before):
-            ast.copy_location(part, node)
-        value = ast.copy_location(ast.BinOp(before, node.op, node.value), node)
-        return self.generic_visit(ast.copy_location(ast.Assign([node.target], value), node))
-
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         self.generic_visit(node)
         names = ast.Constant(" ".join(type(op).__name__ for op in node.ops))

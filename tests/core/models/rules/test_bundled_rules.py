@@ -9,7 +9,7 @@ from scipy import stats
 import numpy_models
 import rule_oracles
 from rules import StickSlipRule
-from swarm_core import Kolpas, Locusts, StickSlip, Vicsek, Zonal, simulate
+from swarm_core import Kolpas, Locusts, StickSlip, Vicsek, Zonal, analyse, simulate
 from swarm_core.models.protocol import advance, take
 from swarm_core.models.rules.compiled import LARGEST_SMALL_GROUP
 
@@ -97,7 +97,7 @@ def test_statistics_match_numpy(rule, replicas, steps, travelled):
     reference = getattr(numpy_models, type(rule).__name__)(**asdict(rule))
     start = rule.initial(replicas, np.random.default_rng(2))
     if travelled and hasattr(rule, "box"):
-        # Those of the few replicas that have really gone that far are compared.
+        # Two replicas go all the way, and the rest are their copies.
         far = ends(rule, take(start, np.arange(2)), round(1e5 / rule.speed), seed=3)
         start = take(far, np.arange(replicas) % 2)
     elif travelled:
@@ -106,7 +106,6 @@ def test_statistics_match_numpy(rule, replicas, steps, travelled):
 
 
 def test_the_papers_model_as_a_rule_matches_its_own_kernel():
-    """By the end a group has travelled some 1,000 times its spacing."""
     rule, kernel = (
         simulate(model, 4000, steps=1, burn_in=3000, seed=seed).R.values.ravel()
         for seed, model in enumerate([StickSlipRule(), StickSlip()])
@@ -122,3 +121,17 @@ def test_the_zonal_model_spends_the_known_shares_polarised_and_milling():
     milling = ((abs(run.rotation) > 0.7) & (run.polarisation < 0.35)).mean("time")
     for share, (known, error) in (polarised, (0.241, 0.005)), (milling, (0.541, 0.008)):
         assert abs(share.mean() - known) < 3 * np.hypot(error, stats.sem(share))
+
+
+@slow
+def test_the_locusts_coarse_dynamics_are_those_of_a_direct_run():
+    """Relaxation in 255 and passage in 625 ± 2.5 steps; V(0.675) = 0.072 over one step."""
+    coarse = analyse(Locusts(), passage=[(-np.inf, -0.7), (0.7, np.inf)])
+    assert coarse.converged and coarse.good_coordinate
+    assert coarse.relaxation_time == pytest.approx(255, rel=0.05)
+    assert coarse.passage_time.values == pytest.approx([625, 625], rel=0.025)
+    one_step = coarse.isel(lag=0)
+    assert one_step.drift_by_lag.interp(q=0.675) == pytest.approx(0.072, abs=0.005)
+    assert one_step.drift_by_lag.interp(q=[-0.93, 0, 0.93]).values == pytest.approx(0, abs=0.015)
+    diffusion = one_step.diffusion_by_lag.interp(q=[-0.93, 0, 0.93]).values
+    assert diffusion == pytest.approx([0.018, 0.026, 0.018], abs=0.002)

@@ -108,6 +108,21 @@ def containers(self, me, sums, rng):
     return changes
 
 
+class Steps:
+    def __init__(self, first):
+        self.taken = [first]
+
+    def __abs__(self):
+        return sum(step**2 for step in self.taken) % 3
+
+
+def objects(self, me, sums, rng):
+    steps = Steps(me.a)
+    if me.b > 0:
+        steps.taken[0] = me.c
+    return {"a": abs(steps)}
+
+
 def helpers(self, me, sums, rng):
     def shifted(x):
         if x > scale:
@@ -131,7 +146,7 @@ def arithmetic(self, me, sums, rng):
 
 
 @pytest.mark.parametrize(
-    "update", [early_returns, logic, loops, containers, helpers, tables, arithmetic]
+    "update", [early_returns, logic, loops, containers, objects, helpers, tables, arithmetic]
 )
 def test_python_means_what_it_says(update):
     assert_runs_as_python(with_update(update))
@@ -305,6 +320,12 @@ def array(self, me, sums, rng):
     return {"a": np.linalg.norm(np.array([me.a, me.b]))}  # here
 
 
+def changed_array(self, me, sums, rng):
+    push = np.zeros(2)
+    if me.a > 5:  # here
+        push[0] = 1
+
+
 def gamma(x):
     return math.gamma(x)  # here
 
@@ -341,6 +362,7 @@ def uneven(self, me, sums, rng):
         (assignment, "return its new value"),
         (foreign_draw, "from the rng"),
         (array, "Use a tuple"),
+        (changed_array, "Use a list"),
         (unknown_function, "those of math"),
         (unknown_ufunc, "those of math"),
         (misspelt, "no 'aa', only index, a, b"),
