@@ -1,9 +1,12 @@
-"""Compiled agent rules against NumPy, JAX and Mesa, on one core each."""
+"""Compiled agent rules against NumPy, JAX and Mesa, on one core each, and through `run`."""
 
+import tempfile
 from statistics import geometric_mean
 
+from bench_commands import NO_EXTRAS, Runs, efficiency
 from bench_simulation import EVERY, check_same_distribution, compare, describe, in_jax, ours, rate
-from harness import Row, measure, peer_python
+from harness import HERE, Row, measure, peer_python
+from swarm_flows.bundled import bundled
 
 RULES = {
     "stick_slip": "stick_slip_rule",
@@ -43,6 +46,45 @@ def small_groups():
     yield Row(case, "", "JAX", f"{geometric_mean(against_jax):.2f}x")
 
 
+def untuned():
+    replicas, steps = 1024, 300
+    for model, n in ("Mill", 40), ("Swarmalators", 30), ("Quorum", 60):
+        mine = ours(model, n, replicas, steps)
+        numpy = measure("simulation_numpy.py", model, n, steps, EVERY)
+        check_same_distribution(model, mine, numpy, "NumPy")
+        per_replica = {"seconds": numpy["seconds"] * replicas / numpy["replicas"]}
+        case = f"Untuned rule: {describe(model, n, replicas, steps)}"
+        yield compare(case, n * replicas * steps, mine, per_replica, "NumPy")
+
+
+def through_run(runs):
+    """On one worker. Each is observed at every step, for its passage."""
+    config = runs.folder / "stick_slip_rule.toml"
+    paper = (bundled("configs") / "paper.toml").read_text().replace('rule = "sum"', "")
+    config.write_text(
+        paper.replace('"stick_slip"', f'"{HERE.parent}/tests/rules.py:StickSlipRule"')
+    )
+    passage = "--set=coarse.passage=[[0, 0.3], [0.6, 1]]"
+    for name, study, *settings in (
+        ("the stick-slip rule", config, "--set=coarse.steps=40000", "--set=coarse.bursts=80000"),
+        ("`zonal`", "zonal"),
+        ("`vicsek`", "vicsek", passage),
+        ("`locusts`", "locusts", "--set=coarse.steps=20000"),
+    ):
+        timed = runs.run(study, *NO_EXTRAS, *settings, cores=1)
+        interval = runs.tree()["populations"].attrs["plans"][0]["interval"]
+        bare = measure("bare_rate.py", study)["rate"]
+        yield efficiency(f"{name}, resampled every {interval}", runs.model_steps(), timed, bare)
+
+
+def studies(runs):
+    for study in "locusts", "zonal", "vicsek":
+        yield Row(f"`run {study}`, with its report", f"{runs.run(study)['seconds']:.1f} s")
+    seconds = measure("compile_rule.py", runs.folder / "empty cache")
+    text = "{first:.1f} s for the first, {next:.2f} s for the next".format(**seconds)
+    yield Row("Compiling `vicsek`, then `zonal` in 3-D, from an empty cache", text)
+
+
 def large_groups():
     # Both sizes take the same steps, because neighbours multiply as a flock orders.
     replicas, steps = 16, 20
@@ -68,4 +110,8 @@ def large_groups():
 
 def rows():
     yield from small_groups()
+    yield from untuned()
     yield from large_groups()
+    with tempfile.TemporaryDirectory() as folder:
+        yield from through_run(runs := Runs(folder))
+        yield from studies(runs)

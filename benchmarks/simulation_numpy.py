@@ -1,4 +1,4 @@
-"""Time a model of tests/numpy_models.py, in blocks of as many replicas as suit NumPy best.
+"""Time a model that is written in NumPy, in blocks of as many replicas as suit NumPy best.
 
 Usage: simulation_numpy.py MODEL N_AGENTS STEPS EVERY. Prints the time and size of the fastest
 block, and the last values of all blocks.
@@ -29,7 +29,8 @@ def first_observable(model, replicas, steps, every, rng):
 
 
 def main(name, n, steps, every):
-    model = run_path(str(HERE.parent / "tests" / "numpy_models.py"))[CLASSES[name]](n_agents=n)
+    file = HERE.parent / "tests" / "numpy_models.py" if name in CLASSES else HERE / "users_rules.py"
+    model = run_path(str(file))[CLASSES.get(name, f"{name}InNumPy")](n_agents=n)
     replicas, rng = max(1, PAIRS_IN_BLOCK // n**2), np.random.default_rng(0)
     # After freeing a large array, glibc stops handing memory back to the system at every step.
     np.empty(2**21)

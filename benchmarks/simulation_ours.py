@@ -20,7 +20,9 @@ AS_USERS_WRITE_THEM = {"stick_slip_rule": "rules:StickSlipRule"}
 
 
 def main(call, name, n, replicas, steps, every, record):
-    model = resolve_name((BUILT_IN | AS_USERS_WRITE_THEM)[name])(n_agents=n)
+    model = resolve_name((BUILT_IN | AS_USERS_WRITE_THEM).get(name, f"users_rules:{name}"))(
+        n_agents=n
+    )
     names = observables(model)[: 1 if record == "first" else None]
     simulate(model, 1, 1)
     times = []

@@ -48,6 +48,19 @@ def check_model(model: Model) -> None:
         _check_advance(model, once)
 
 
+def check_observing(model: Model, state: State) -> None:
+    """Raise an InputError unless each observable is one number for each replica, and its own."""
+    source, few = f"{type(model).__name__}.observe", np.arange(min(replicas(state), 3))
+    whole, part = model.observe(state), model.observe(take(state, few))
+    for key, values in whole.items():
+        values = np.asarray(values)
+        if (shape := values.shape) != (replicas(state),):
+            raise InputError(f"{source} gave {key!r} the shape {shape}, not ({replicas(state)},)")
+        scale = np.abs(values[np.isfinite(values)].astype(float)).max(initial=0)
+        if not np.allclose(values[few], part[key], 1e-4, 1e-6 * scale, equal_nan=True):
+            raise InputError(f"{source} mixes replicas in {key!r}; reduce over other axes only")
+
+
 def _check_periods(model: Model, observed: Records) -> None:
     name, periods = type(model).__name__, getattr(model, "periods", {})
     if not isinstance(periods, Mapping):
@@ -134,14 +147,8 @@ def _trial(model: Model, n: int, seed: int) -> State:
         state = _checked(advance(model, state, np.array([1]), [], rng)[0], n, source)
         if (now := {key: values.shape for key, values in state.items()}) != shapes:
             raise InputError(f"{source} must keep the state's shapes, {shapes}, but gave {now}")
-    whole, part = _observed(model, state, n), _observed(model, take(state, np.arange(3)), 3)
-    for key in whole:
-        if not np.allclose(
-            whole[key][:3], part[key], rtol=1e-4, atol=1e-6 * np.abs(whole[key]).max()
-        ):
-            raise InputError(
-                f"{name}.observe mixes replicas in {key!r}; reduce over other axes only"
-            )
+    whole = _observed(model, state, n)
+    check_observing(model, state)
     if hasattr(model, "features"):
         table = _checked({"features": features(model, state)}, n, f"{name}.features")["features"]
         if table.ndim != 2:

@@ -10,6 +10,7 @@ from swarm_core.arguments import whole_number
 from swarm_core.attributes import described
 from swarm_core.errors import InputError
 from swarm_core.models.protocol import Model, advance, label, rehearse
+from swarm_core.models.trial import TRIAL_SIZES, check_observing
 
 MAX_REPLICAS = 10**9
 MAX_STEPS = 10**15
@@ -50,15 +51,16 @@ def simulate(
     except (TypeError, ValueError):
         raise InputError(f"seed must be a whole number from 0 up, not {seed!r}") from None
 
-    sample = model.initial(1, np.random.default_rng(0))
+    rehearse(model)
+    sample = model.initial(min(replicas, TRIAL_SIZES[0]), np.random.default_rng(0))
+    check_observing(model, sample)
     names = _chosen(record, list(model.observe(sample)))
     frames, total = steps // every, burn_in + steps
-    state_bytes = sum(values.nbytes for values in sample.values())
+    state_bytes = sum(values[0].nbytes for values in sample.values())
     stride = max(FEWEST_STEPS_A_CALL, WORK_A_CALL // replicas // (1 + state_bytes // 1_000))
     held = frames + min(frames, stride // every + 2)
     _check_memory(replicas * (8 * len(names) * held + 2 * state_bytes + 8) + 16 * frames)
 
-    rehearse(model)
     series = {name: np.empty((frames, replicas)) for name in names}
     state = model.initial(replicas, rng)
     for start in range(0, total, stride):

@@ -15,6 +15,7 @@ from swarm_core.models.protocol import Records, State, replicas
 
 # The frames that are observed at once, and what `observe` makes of them, should stay in cache.
 FRAME_BYTES = 2**18
+REHEARSED_STEPS = 20
 
 
 class GroupRule:
@@ -43,6 +44,7 @@ class GroupRule:
 
     compiled: bool = True
     update: Callable[..., Any]
+    initial: Callable[..., State]
     observe: Callable[..., Records]
 
     def step(self, state: State, rng: np.random.Generator) -> State:
@@ -89,6 +91,16 @@ class GroupRule:
                         raise InputError(f"no observable {name!r}; choose from {known}")
                     values[rows, columns] = np.reshape(observed[name], shape)
         return state, records
+
+    def rehearse(self) -> None:
+        """Raise an InputError if one seed gives two results."""
+        start, steps = self.initial(3, np.random.default_rng(0)), np.array([REHEARSED_STEPS])
+        once, again = (self.advance(start, steps, (), np.random.default_rng(0))[0] for _ in "12")
+        if not all(np.array_equal(once[name], again[name], equal_nan=True) for name in start):
+            raise InputError(
+                f"{type(self).__name__} gave two results from one seed: draw every random number "
+                "from the rng that update is given"
+            )
 
     def _checked_copy(self, state: State) -> State:
         """A copy also parts fields that `initial` gave as one array."""

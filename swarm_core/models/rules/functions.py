@@ -5,14 +5,16 @@ import math
 import operator
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
 from swarm_core.models.rules.terms import (
+    CONSTANTS,
     Kind,
     Term,
+    Untraceable,
     apply,
     as_term,
     single,
@@ -32,11 +34,11 @@ def _series(
     return lambda x: reduce(lambda total, power: total * x + power, powers[::-1])
 
 
-# Each leaves out its first term, so that small arguments keep their relative precision.
+# Each leaves out its first term or factor, so that small arguments keep their relative precision.
 _SINE = _series(lambda z: (math.sin(z**0.5) / z**0.5 - 1) / z, 0, math.pi**2 / 4, 4)
 _COSINE = _series(lambda z: (math.cos(z**0.5) - 1) / z, 0, math.pi**2 / 4, 4)
 _ARCTANGENT = _series(lambda z: (math.atan(z**0.5) / z**0.5 - 1) / z, 0, 1, 7)
-_EXPONENTIAL = _series(lambda x: (math.expm1(x) / x - 1) / x, -0.35, 0.35, 5)
+_EXPONENTIAL = _series(lambda x: math.expm1(x * math.log(2)) / x, -0.5, 0.5, 5)
 _LOGARITHM = _series(lambda z: (math.atanh(z**0.5) / z**0.5 - 1) / z, 0, 0.0295, 2)
 _ERFC = _series(lambda t: math.log(math.erfc(2 / t - 2) / t) + (2 / t - 2) ** 2, 0.17, 1, 9)
 
@@ -45,17 +47,13 @@ sqrt, floor, rint, trunc, sign = (
 )
 
 
-def _remainder(x: Term, unit: float) -> tuple[Term, Term]:
-    """x less the nearest multiple of `unit`, and which multiple that is."""
-    multiple = rint(x * (1 / unit))
-    # A short first part makes the first product exact.
-    head = float(np.float16(unit)) if x.kind <= Kind.SINGLE else unit
-    return single(x - multiple * head - multiple * (unit - head)), multiple
-
-
 def _half_turns(angle: Term) -> tuple[Term, Term]:
-    rest, turns = _remainder(angle, math.pi)
-    return rest, single(1 - 2 * turns + 4 * floor(turns * 0.5))
+    """What is left after the nearest number of half turns, and the sign that those give."""
+    turns = rint(angle * (1 / math.pi))
+    # A short first part makes the first product exact.
+    head = float(np.float16(math.pi)) if angle.kind <= Kind.SINGLE else math.pi
+    rest = single(angle - turns * head - turns * (math.pi - head))
+    return rest, single(4 * floor(turns * 0.5) - 2 * turns + 1)
 
 
 @with_literals
@@ -84,39 +82,45 @@ def atan2(y: Term, x: Term) -> Term:
     return copysign(where(x < 0, math.pi - angle, angle), y)
 
 
-def _exponential(x: Term) -> tuple[Term, Term]:
-    """a and b, such that exp(x) = a (1 + b)."""
-    rest, twos = _remainder(clip(single(x), -87, 88), math.log(2))
-    return apply("power_of_two", twos), rest + rest * rest * _EXPONENTIAL(rest)
+def _without_division(x: Term) -> Term:
+    """To within a rounding, which is all that a function's argument needs."""
+    if x.op == "negative":
+        return -_without_division(x.args[0])
+    if x.op == "/" and (divisor := x.args[1]).op in CONSTANTS and divisor.detail:
+        return x.args[0] * Term(divisor.op, Kind.SINGLE, detail=1 / divisor.detail)
+    return x
 
 
 @with_literals
 def exp(x: Term) -> Term:
-    scale, excess = _exponential(x)
-    return where(x > 88, math.inf, where(x < -87, 0, scale * excess + scale))
+    # At these bounds the power of two becomes 0 and infinity.
+    x, rate = clip(_without_division(single(x)), -88.0, 88.6), as_term(1 / math.log(2))
+    twos = rint(x * rate)
+    rest = apply("multiply_add", x, rate, -twos)
+    scale, slope = apply("power_of_two", twos), _EXPONENTIAL(rest)
+    value = scale * (rest * slope + 1)
+    value.complement = where(twos == 0, -(rest * slope), 1 - value)
+    return value
 
 
-@with_literals
 def expm1(x: Term) -> Term:
-    scale, excess = _exponential(x)
-    return where(x > 88, math.inf, scale * excess + (scale - 1))
+    return exp(x) - 1
 
 
 @with_literals
 def log(x: Term) -> Term:
-    x = single(x)
+    complement, x = x.complement, single(x)
     twos = clip(apply("exponent", x), -126, 126)
     near_one = x * apply("power_of_two", -twos)
-    ratio = (near_one - 1) / (near_one + 1)
+    excess = near_one - 1 if complement is None else where(twos == 0, -complement, near_one - 1)
+    ratio = excess / (excess + 2)
     square = ratio * ratio
     value = 2 * (ratio + ratio * square * _LOGARITHM(square)) + twos * math.log(2)
     return where(x > 0, where(x < math.inf, value, x), where(x == 0, -math.inf, math.nan))
 
 
-@with_literals
 def log1p(x: Term) -> Term:
-    rounded = single(x) + 1
-    return where(rounded == 1, x, log(rounded) * (x / (rounded - 1)))
+    return log(1 - -single(x))
 
 
 @with_literals
@@ -200,6 +204,10 @@ def _joined(join: Callable[[Any, Any], Any], values: Any) -> Any:
     return reduce(join, map(truth, values))
 
 
+def _no_type(*_: Any) -> NoReturn:
+    raise Untraceable("an agent's number has no type when compiled. Test its value")
+
+
 def _upright(x: Term) -> Term:
     """The sine, from a cosine that rounding may have taken just past 1."""
     square = (1 - x) * (1 + x)
@@ -244,6 +252,7 @@ _NAMED: dict[str, Callable[..., Any]] = {
     "rint round": lambda x, digits=0: rint(x * 10**digits) / 10**digits if digits else rint(x),
     "float float64": lambda x: x if x.kind else where(x, 1, 0),
     "bool": truth,
+    "isinstance type": _no_type,
     "mod": modulo,
     "floor_divide": floor_divide,
     "divmod": lambda x, divisor: (x // divisor, modulo(x, divisor)),

@@ -5,6 +5,7 @@ import inspect
 import linecache
 import operator
 import random
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
@@ -30,12 +31,12 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "GtE": operator.ge,
     "Eq": operator.eq,
     "NotEq": operator.ne,
-    "Is": operator.is_,
-    "IsNot": operator.is_not,
+    "Is": lambda a, b: _identical(a, b),
+    "IsNot": lambda a, b: functions.negation(_identical(a, b)),
 }
 _VARYING_LOOP = (
     "a loop must take the same turns for every agent. Loop over a fixed range with an if inside, "
-    "or write a GroupRule"
+    "and no break or return, or write a GroupRule"
 )
 
 Later = Callable[[], Any]
@@ -49,7 +50,8 @@ class Interpreter(Merger):
 
     def call(self, function: Any, /, *args: Any, **keywords: Any) -> Any:
         function = getattr(function, "py_func", function)  # one that was compiled by numba
-        if isinstance(getattr(function, "__self__", None), _GENERATORS):
+        owner, name = (getattr(function, key, None) for key in ("__self__", "__name__"))
+        if isinstance(owner, _GENERATORS) or name == "rvs":  # as SciPy's distributions have
             raise Untraceable("draw every random number from the rng that update is given")
         if isinstance(function, partial):
             return self.call(function.func, *function.args, *args, **function.keywords | keywords)
@@ -133,7 +135,20 @@ class _Frame:
         self._names = function.__globals__ | closure | bound.arguments | {TRACER: tracer}
 
     def result(self) -> Any:
-        return self._run(statements(self._function)).value
+        self._tracer.scopes.append(self._variables)
+        try:
+            return self._run(statements(self._function)).value
+        finally:
+            self._tracer.scopes.pop()
+
+    def _variables(self) -> list[Any]:
+        shared = self._function.__globals__
+        nested = TRACER in shared  # so the variables of the function around it are its globals
+        return [
+            value
+            for name, value in self._names.items()
+            if (nested or value is not shared.get(name)) and not name.startswith("__")
+        ]
 
     def _run(self, block: list[ast.stmt]) -> Any:
         """What was returned, a break, or None on reaching the end of a loop's body or a branch."""
@@ -172,6 +187,7 @@ class _Frame:
             case _:
                 _check_plain(statement)
                 self._evaluate(statement)
+                self._tracer.check_frozen()
         return None
 
     def _turns(self, loop: ast.For | ast.While) -> Iterator[None]:
@@ -193,21 +209,17 @@ class _Frame:
         rest: list[ast.stmt] = []
         if _contains(statement, ast.Return, ast.Break, ast.Continue):
             rest, todo[:] = todo[::-1], []
-        names, shared = self._names, self._function.__globals__
-        before = names.copy()
+        names, before, own = self._names, self._names.copy(), self._variables()
+        if any(isinstance(value, Iterator) for value in own):
+            raise Untraceable("both ways of this if would use up one iterator. Make that a list")
 
         def way(block: list[ast.stmt]) -> tuple[Any, dict[str, Any]]:
             refill(names, before)
             return self._run(block + rest), names.copy()
 
-        nested = TRACER in shared  # so the variables of the function around it are its globals
-        own = [
-            value
-            for name, value in names.items()
-            if (nested or value is not shared.get(name)) and not name.startswith("__")
-        ]
         ways = partial(way, statement.body), partial(way, statement.orelse)
         (yes, after_yes), (no, after_no) = self._tracer.both_ways(condition, ways, own)
+        refill(names, before)
         if isinstance(yes, _Returned) and isinstance(no, _Returned):
             return self._tracer.merged(condition, yes, no)
         if yes is not no:
@@ -248,9 +260,7 @@ def _contains(statement: ast.AST, *kinds: type) -> bool:
 def _check_plain(statement: ast.stmt) -> None:
     if isinstance(statement, ast.Try | ast.With | ast.Match | ast.Raise):
         raise Untraceable(f"{type(statement).__name__.lower()} cannot be compiled. Use if")
-    if isinstance(statement, ast.FunctionDef):
-        return
-    if isinstance(statement, ast.Global | ast.Nonlocal) or any(
+    if _contains(statement, ast.Global, ast.Nonlocal) or any(
         isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
         for node in ast.walk(statement)
     ):
@@ -263,7 +273,11 @@ def _check_plain(statement: ast.stmt) -> None:
 def _located(error: Exception, file: str, statement: ast.stmt) -> InputError:
     frames = [one for one in traceback.extract_tb(error.__traceback__) if one.filename == file]
     line = (frames[-1].lineno if frames else None) or statement.lineno
-    why = str(error) if isinstance(error, Untraceable) else f"{type(error).__name__}: {error}"
+    why = f"{type(error).__name__}: {error}".replace("Draws.", "rng.")
+    if isinstance(error, Untraceable):
+        why = str(error)
+    elif isinstance(error, TypeError) and re.search(r"'Term'|^(least|most)\(|<lambda>", str(error)):
+        why = "this cannot be done with an agent's numbers. Write it with if and arithmetic"
     return InputError(f"{file}, line {line}, `{linecache.getline(file, line).strip()}`: {why}")
 
 
@@ -276,6 +290,11 @@ def _is_users(function: Any) -> bool:
         or module.partition(".")[0] in _LIBRARIES
         or module.startswith(f"{__package__}.")
     )
+
+
+def _identical(a: Any, b: Any) -> Any:
+    truths = all(not one.kind if isinstance(one, Term) else isinstance(one, bool) for one in (a, b))
+    return a == b if truths else a is b
 
 
 def _holds_terms(values: Any) -> bool:

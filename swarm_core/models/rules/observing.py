@@ -60,7 +60,10 @@ _OF_TRUTHS: dict[Any, Callable[..., Any]] = {
     np.bitwise_xor: operator.xor,
     np.invert: functions.negation,
 }
-_OF_REALS: dict[Any, Callable[..., Any]] = functions.FUNCTIONS | {
+# These would have only the range of single precision.
+_NARROW = np.exp, np.exp2, np.expm1, np.log, np.log1p, np.log2, np.log10, np.sinh, np.cosh, np.cbrt
+_OF_REALS: dict[Any, Callable[..., Any]] = {
+    **{function: by for function, by in functions.FUNCTIONS.items() if function not in _NARROW},
     np.add: operator.add,
     np.subtract: operator.sub,
     np.multiply: operator.mul,
@@ -163,8 +166,10 @@ def _elementwise(function: Any, *args: Any) -> _Column:
     if any(column.value is None or column.ndim != columns[0].ndim for column in columns):
         return _Column()
     values = [_operand(arg) for arg in args]
-    if function is np.power and not isinstance(args[1], _Column):
-        values[1] = args[1]
+    if function is np.power:
+        if isinstance(args[1], _Column) or not (args[1] in range(-16, 17) or args[1] == 0.5):
+            return _Column()
+        values[1] = args[1] if args[1] == 0.5 else int(args[1])
     if any(isinstance(value, _Complex) for value in values):
         table = _OF_COMPLEX
     elif function in _OF_TRUTHS and not any(value.kind for value in values):

@@ -14,6 +14,7 @@ from swarm_core.models.rules.interpreter import Interpreter
 from swarm_core.models.rules.observing import trace_observables
 from swarm_core.models.rules.space import Space
 from swarm_core.models.rules.terms import (
+    COMPARISONS,
     CONSTANTS,
     Kind,
     Term,
@@ -31,6 +32,7 @@ from swarm_core.models.rules.terms import (
 from swarm_core.models.rules.views import Draws, Fields, checked_changes, flattened, shaped_like
 
 INDEX_ROW, CELL_ROW = 0, 1
+DRAWN_BITS = "bits", "inverted bits"
 # In a box of up to this many radii, single precision gives a gap to within 1e-5 of the radius.
 SMALL_BOX = 256
 FIXED_POINT_BOX = 20_000  # likewise, for fractions of the box in 32 bits
@@ -41,16 +43,17 @@ Store = tuple[Term, Term]  # a row of "me" or the "other", and its new value
 class Program:
     """An agent is a column of rows, each in single precision. A double takes two of them.
 
-    A position is a double, as is any field that `update` adds to, lest small changes be lost.
+    A position is a double, as is any field that `update` adds to, lest small changes be lost,
+    or that is copied from a double or set against one.
     """
 
     def __init__(self, rule: Any, dtypes: Mapping[str, np.dtype[Any]], agents: int) -> None:
         self.space, self.agents = Space.of(rule, dtypes), agents
         self._rule, self._dtypes = rule, dtypes
         try:
-            self._trace(set(self.space.sides))
-            if added_to := {name for name, new in self._changes.items() if self._adds(name, new)}:
-                self._trace(added_to | set(self.space.sides))
+            self._trace(wide := set(self.space.sides))
+            while wider := self._needing_doubles() - wide:
+                self._trace(wide := wide | wider)
         except Untraceable as error:
             raise InputError(f"{type(rule).__name__}: {error}") from None
         self.changed = list(self._changes)
@@ -107,7 +110,7 @@ class Program:
         return Fields({"index": _index(whose)} | self._fields(whose))
 
     def _trace_pair(self) -> Any:
-        prepared, radius = len(self.phases["prepare"]), self.space.radius
+        prepared, first_row, radius = len(self.phases["prepare"]), self.rows, self.space.radius
         gaps = {axis: self._gap(axis, side) for axis, side in self.space.sides.items()}
         distance = {"r": _length(list(gaps.values()))} if gaps else {}
         me, other = self._agent("me"), self._agent("other")
@@ -116,7 +119,8 @@ class Program:
         terms = [single(self._number(one, what)) for one in flattened(given)]
 
         swap = {id(gap): -gap for gap in gaps.values()}
-        blind = not any(id(term) in swap for term in in_order(terms))
+        read = [row.detail for row in in_order(terms) if row.op in ("me", "other")]
+        blind = max(read, default=0) < first_row  # to the gap
         if radius == math.inf:
             inside = as_term(True)
         elif blind and max(self.space.sides.values()) < FIXED_POINT_BOX * radius:
@@ -174,12 +178,14 @@ class Program:
     def _trace_update(self, sums: Any) -> None:
         uniforms, normals = count(), count()
         draws = Draws(
-            lambda: _uniform(Term("bits", Kind.SINGLE, detail=next(uniforms))),
+            lambda: _uniform(next(uniforms)),
             lambda: Term("normal", Kind.SINGLE, detail=next(normals)),
         )
         me = self._agent("me")
         given = Interpreter(vars(me)).call(self._rule.update, me, sums, draws)
         self.uniforms, self.normals, self._changes = next(uniforms), next(normals), {}
+        if not given:
+            raise InputError(f"{type(self._rule).__name__}.update returns no changed field")
         for name, value in checked_changes(given, self.stored, self._rule).items():
             new, row = self._number(value, f"update must give {name!r} a number"), self.stored[name]
             if (side := self.space.sides.get(name, math.inf)) < math.inf:
@@ -194,17 +200,15 @@ class Program:
         except Untraceable:
             raise Untraceable(f"{demand}, not {type(value).__name__}") from None
 
-    def _adds(self, name: str, new: Term) -> bool:
-        """Whether the field's new value is its old one, perhaps scaled, plus something."""
-        row, added = self.stored[name].detail, dict[int, bool]()
-        for term in in_order([new]):
-            inputs = [added[id(arg)] for arg in term.args if id(arg) in added]
-            scaled = term.op in ("*", "/") and any(arg.op in CONSTANTS for arg in term.args)
-            if term.op == "me" and term.detail == row:
-                added[id(term)] = False
-            elif inputs and (scaled or term.op in ("+", "select")):
-                added[id(term)] = any(inputs) or term.op != "select"
-        return name not in self.space.sides and added.get(id(new), False)
+    def _needing_doubles(self) -> set[str]:
+        names = {row.detail: name for name, row in self.stored.items()}
+        wide = {name for name, new in self._changes.items() if _carries(new, self.stored[name])}
+        for term in in_order(self._changes.values()):
+            if term.op in ("+", *COMPARISONS) and any(arg.kind == Kind.WIDE for arg in term.args):
+                rows = (arg.args[0] if arg.op == "negative" else arg for arg in term.args)
+                beside = {names.get(row.detail) for row in rows if row.op == "me"}
+                wide |= {name for name in self.stored.keys() - self._changes if name in beside}
+        return wide
 
     def _cell(self) -> Term:
         """Numbered along x first. NaN goes to the first."""
@@ -213,6 +217,19 @@ class Program:
         for axis, (cells, length) in list(axes)[::-1]:
             cell = cell * cells + _place(double(self.stored[axis]) * (1 / length), cells)
         return single(cell)
+
+
+def _carries(new: Term, row: Term) -> bool:
+    """Whether a row's new value is a double, or its old one, perhaps scaled, plus something."""
+    added = dict[int, bool]()
+    for term in in_order([new]):
+        inputs = [added[id(arg)] for arg in term.args if id(arg) in added]
+        scaled = term.op in ("*", "/") and any(arg.op in CONSTANTS for arg in term.args)
+        if term.op == "me" and (term.detail == row.detail or term.kind == Kind.WIDE):
+            added[id(term)] = term.detail != row.detail
+        elif inputs and (scaled or term.op in ("+", "select")):
+            added[id(term)] = any(inputs) or term.op != "select"
+    return added.get(id(new), False)
 
 
 def _of(whose: str, row: Term) -> Term:
@@ -258,9 +275,14 @@ def _plus(total: Term, term: Term, condition: Term, one: Term | None) -> Term:
     return where(condition, fused, total)
 
 
-@with_literals
-def _uniform(bits: Term) -> Term:
-    return as_term(functions.least(bits * 2.0**-31 + 2.0**-32, 1 - 2.0**-24))
+def _uniform(number: int) -> Term:
+    @with_literals
+    def scaled(bits: Term) -> Term:
+        return as_term(functions.least(bits * 2.0**-31 + 2.0**-32, 1 - 2.0**-24))
+
+    value, complement = (scaled(Term(op, Kind.SINGLE, detail=number)) for op in DRAWN_BITS)
+    value.complement = complement
+    return value
 
 
 def _wrapped(x: Term, side: float) -> Term:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
+from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -92,6 +93,8 @@ class AgentRule:
         return found
 
     def _check_methods(self) -> None:
+        if not hasattr(self, "pair") and (alike := get_close_matches("pair", dir(self), 1, 0.85)):
+            raise InputError(f"{type(self).__name__} has {alike[0]} and no pair; rename it")
         forms = {"update": "me, sums, rng", "observe": "state"}
         for name, form in (
             forms | {"pair": "me, other, gap"} if hasattr(self, "pair") else forms

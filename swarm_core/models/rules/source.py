@@ -22,7 +22,8 @@ def statements(function: FunctionType) -> list[ast.stmt]:
 def _statements(code: CodeType, text: str) -> list[ast.stmt]:
     if not text:
         raise Untraceable(
-            f"the source of {code.co_name} cannot be read. Put it in a file or a notebook's cell"
+            f"the source of {code.co_name} cannot be read. Put it in a file, or in a notebook's "
+            "cell with no %% magic"
         )
     found = [node for node in ast.walk(ast.parse(text)) if _defines(node, code)]
     if len(found) != 1 or not any(_within(one, code) for one in _compiled(text)):

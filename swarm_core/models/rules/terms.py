@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextvars import ContextVar
+from copy import copy
 from enum import IntEnum
 from functools import wraps
 from numbers import Real
@@ -33,13 +34,14 @@ _writing_literals = ContextVar("writing_literals", default=False)
 class Term:
     """The result of `op` on `args`. A `detail` says which constant or stored row it is."""
 
-    __slots__ = ("args", "detail", "kind", "narrowed", "op")
+    __slots__ = ("args", "complement", "detail", "kind", "narrowed", "op")
 
     def __init__(
         self, op: str, kind: Kind, args: tuple["Term", ...] = (), detail: Any = None
     ) -> None:
         self.op, self.kind, self.args, self.detail = op, kind, args, detail
         self.narrowed: Term | None = None  # the same in single precision
+        self.complement: Term | None = None  # 1 less this, with all its digits when that is small
 
     def __repr__(self) -> str:
         return "<a number that depends on the agent; set compiled = False to see it>"
@@ -52,8 +54,8 @@ class Term:
 
     def __index__(self) -> NoReturn:
         raise Untraceable(
-            "a count cannot depend on the agent. Loop over a fixed range with an if inside, or "
-            "write a GroupRule"
+            "a count, or a place to write to, cannot depend on the agent. Loop over a fixed range "
+            "with an if inside, or write a GroupRule"
         )
 
     def __float__(self) -> NoReturn:
@@ -68,10 +70,16 @@ class Term:
         return apply("+", self, other)
 
     def __sub__(self, other: Any) -> "Term":
+        if self.complement is not None and isinstance(other, Real) and other == 1:
+            return -self.complement
         return apply("+", self, -as_term(other))
 
     def __rsub__(self, other: Any) -> "Term":
-        return apply("+", other, -self)
+        if not (isinstance(other, Real) and other == 1):
+            return apply("+", other, -self)
+        rest = copy(apply("+", other, -self) if self.complement is None else self.complement)
+        rest.complement = self
+        return rest
 
     def __mul__(self, other: Any) -> "Term":
         return apply("*", self, other)
@@ -92,16 +100,16 @@ class Term:
         return apply("abs", self)
 
     def __lt__(self, other: Any) -> "Term":
-        return apply("<", self, other)
+        return _ordered("<", self, other)
 
     def __le__(self, other: Any) -> "Term":
-        return apply("<=", self, other)
+        return _ordered("<=", self, other)
 
     def __gt__(self, other: Any) -> "Term":
-        return apply("<", other, self)
+        return _ordered("<", other, self)
 
     def __ge__(self, other: Any) -> "Term":
-        return apply("<=", other, self)
+        return _ordered("<=", other, self)
 
     def __eq__(self, other: Any) -> "Term":  # type: ignore[override]
         return apply("==", self, other)
@@ -178,6 +186,17 @@ def apply(op: str, *values: Any) -> Term:
     if kind == Kind.WIDE and op in ("*", "/", "sqrt") and not scaling:
         return Term(op, Kind.SINGLE, tuple(map(single, args)))
     return Term(op, kind, args)
+
+
+def _ordered(op: str, low: Any, high: Any) -> Term:
+    """Near 1 the complements are compared, so that `rng.random() > 1 - p` sees a tiny p."""
+    sides = as_term(low), as_term(high)
+    rests = [as_term(1 - by.detail) if by.op in CONSTANTS else by.complement for by in sides]
+    plain = apply(op, *sides)
+    if any(rest is None for rest in rests) or all(by.op in CONSTANTS for by in sides):
+        return plain
+    traced, half = sides[sides[0].op in CONSTANTS], Term("literal", Kind.SINGLE, detail=0.5)
+    return where(apply("<", traced, half), plain, apply(op, *rests[::-1]))
 
 
 def _is_root(term: Term) -> bool:

@@ -39,9 +39,9 @@ class PlainGroup:
         self.size = len(next(iter(self._fields.values())))
         self._agents: dict[int, Fields] = {}
 
-    def changes(self, agent: int, draws: Draws) -> dict[str, Any]:
-        """The new values of one agent's fields."""
-        sums = self._sums(agent) if hasattr(self._rule, "pair") else ()
+    def changes(self, agent: int, draws: Draws, rounding: float = 0.0) -> dict[str, Any]:
+        """One agent's new fields. Each fraction that is summed errs by the share `rounding`."""
+        sums = self._sums(agent, rounding) if hasattr(self._rule, "pair") else ()
         given = self._rule.update(self._agent(agent), sums, draws)
         changes = dict(checked_changes(given, self._fields, self._rule))
         for axis, side in self._space.sides.items():
@@ -55,7 +55,7 @@ class PlainGroup:
             self._agents[index] = Fields({"index": index} | own)
         return self._agents[index]
 
-    def _sums(self, agent: int) -> Any:
+    def _sums(self, agent: int, rounding: float) -> Any:
         gaps, near = {}, np.arange(self.size) != agent
         for axis, side in self._space.sides.items():
             gap = self._fields[axis].astype(float) - self._fields[axis][agent]
@@ -72,8 +72,9 @@ class PlainGroup:
         terms = [flattened(one) for one in given]
         if len(set(map(len, terms))) > 1:
             raise InputError(f"{type(self._rule).__name__}.pair must always return equally many")
-        sums = [float(sum(one[k] for one in terms)) for k in range(len(flattened(example)))]
-        return shaped_like(example, iter(sums))
+        table = np.array(terms, float).reshape(len(terms), len(flattened(example)))
+        inexact = np.abs(table) * (table != np.rint(table))
+        return shaped_like(example, iter((table + rounding * inexact).sum(axis=0).tolist()))
 
     def _example(self, agent: int) -> Any:
         """What `pair` returns, for an agent that has no neighbour to show it."""

@@ -13,6 +13,8 @@ import pytest
 from scipy import special, stats
 
 from swarm_core import AgentRule, InputError, simulate
+from swarm_core.models.protocol import take
+from swarm_core.models.rules.compiled import CompiledRule
 from swarm_core.models.trial import check_model
 
 
@@ -81,7 +83,7 @@ def early_returns(self, me, sums, rng):
 
 def logic(self, me, sums, rng):
     inside = -0.5 < me.a <= me.b or (me.kind in (0, 2) and not me.c > 0)
-    return {"a": inside * 3 + (me.kind or me.b), "bold": inside, "c": me.bold and me.c}
+    return {"a": inside * 3 + (me.kind or me.b), "bold": inside, "c": me.bold is True and me.c}
 
 
 def loops(self, me, sums, rng):
@@ -291,6 +293,40 @@ def test_each_draw_has_its_distribution_and_is_independent():
     assert abs(correlation).max() * 20_000**0.5 < -special.ndtri(1e-3 / len(correlation))
 
 
+def test_a_rare_event_has_its_chance_however_it_is_written():
+    def update(self, me, sums, rng):
+        rate = 2e-8 * (me.kind < 9)
+        return {
+            "a": me.a + (rng.random() < 1 - math.exp(-rate)) + (rng.random() > math.exp(-rate)),
+            "b": me.b + (rng.random() > 1 - rate) + (rng.random() > 1 - 2e-8),
+            "c": me.c + (rng.exponential(1 / rate) < 1) + (1 - rng.random() < rate),
+        }
+
+    rule, rng = with_update(update), np.random.default_rng(0)
+    start = rule.initial(16, rng)
+    counts = []
+    for bits in 41, 44, 2**31 - 42, 2**31 - 45:  # just within 2e-8 of each end, and just beyond
+        compiled, state = CompiledRule(rule, start), take(start, np.arange(16))
+        after, _ = compiled.advance(state, np.array([1]), [], rng, (bits, 0.0))
+        counts.append([round((after[name] - start[name]).mean()) for name in "abc"])
+    assert counts == [[1, 0, 0], [0, 0, 0], [1, 2, 2], [0, 0, 0]]
+
+
+def test_sums_that_cancel_do_not_fail_the_trial():
+    def initial(self, n, rng):
+        x, y = np.repeat(np.indices((7, 7)).reshape(2, 1, -1) * 6 / 7, n, axis=1)
+        return {"x": x, "y": y, "a": 0 * x}
+
+    def pair(self, me, other, gap):
+        return gap.x * (gap.r - 1.5)
+
+    def update(self, me, force, rng):
+        return {"a": force}
+
+    rule = with_update(update, pair=pair, initial=initial, radius=1.5, box=6)
+    assert abs(simulate(rule, 2, 2).a).max() < 1e-5
+
+
 def varying_count(self, me, sums, rng):
     for _ in range(me.kind):  # here
         pass
@@ -324,6 +360,26 @@ def changed_array(self, me, sums, rng):
     push = np.zeros(2)
     if me.a > 5:  # here
         push[0] = 1
+
+
+def two_names(self, me, sums, rng):
+    early, late = [0], [0]
+    bucket = late if me.a > 5 else early
+    bucket[0] += 1  # here
+
+
+def used_up(self, me, sums, rng):
+    values = iter([1, 2])
+    if me.a > 5:  # here
+        next(values)
+
+
+def scipy_draw(self, me, sums, rng):
+    return {"a": stats.bernoulli.rvs(1e-3)}  # here
+
+
+def keyed(self, me, sums, rng):
+    return {"a": max(me.a, me.b, key=abs)}  # here
 
 
 def gamma(x):
@@ -363,6 +419,10 @@ def uneven(self, me, sums, rng):
         (foreign_draw, "from the rng"),
         (array, "Use a tuple"),
         (changed_array, "Use a list"),
+        (two_names, "another name"),
+        (used_up, "Make that a list"),
+        (scipy_draw, "from the rng"),
+        (keyed, "with if and arithmetic"),
         (unknown_function, "those of math"),
         (unknown_ufunc, "those of math"),
         (misspelt, "no 'aa', only index, a, b"),
@@ -382,6 +442,9 @@ def test_what_cannot_be_traced_is_named_with_its_line(update, advice):
         ({"update": lambda self, me, sums, rng: {"d": 1}}, "'d', but initial gave only a, b"),
         ({"update": lambda self, me, sums, rng: {"a": (1, 2)}}, "must give 'a' a number"),
         ({"update": lambda self, me, sums, rng: {"kind": me.a}}, "make it float"),
+        ({"update": lambda self, me, sums, rng: None}, "returns no changed field"),
+        ({"pairs": lambda self, me, other, gap: 1}, "has pairs and no pair"),
+        ({"observe": lambda self, state: {"q": state["a"].mean()}}, r"shape \(\), not \(2,\)"),
         ({"update": None}, "needs a method update"),
         ({"update": lambda self, me, rng: {}}, r"update\(self, me, sums, rng\)"),
         ({"pair": lambda self, me, other, gap: None}, "pair must return a number"),
@@ -393,7 +456,7 @@ def test_what_cannot_be_traced_is_named_with_its_line(update, advice):
     ],
 )
 def test_a_rule_of_the_wrong_form_is_refused(members, cause):
-    members = {"update": lambda self, me, sums, rng: {}, "observe": lambda *_: {"q": 0}} | members
+    members = {"update": lambda self, me, sums, rng: {"a": 1}} | members
     with pytest.raises(InputError, match=cause):
         simulate(with_update(**members), 2, 1)
 

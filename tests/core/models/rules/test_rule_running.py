@@ -91,6 +91,20 @@ def test_what_is_added_to_keeps_double_precision():
     assert (state["trait"] == 0.1).all()
 
 
+class Homing(Clock):
+    def initial(self, n, rng):
+        return {name: np.full((n, 3), 5e6 + 0.123) for name in ("x", "home", "phase", "stamp")}
+
+    def update(self, me, sums, rng):
+        stamp = me.phase if rng.random() < 2 else me.stamp
+        return {"x": me.x + 0.5 * (me.home - me.x), "phase": me.phase + 0.01, "stamp": stamp}
+
+
+def test_so_does_what_is_copied_from_a_double_or_set_against_one():
+    run = simulate(Homing(), 1, 3).isel(time=-1)
+    assert run.x == 5e6 + 0.123 and abs(run.phase - run.stamp - 0.01) < 1e-8
+
+
 def test_a_changed_number_is_never_stale(monkeypatch):
     def ticked(rule):
         return simulate(rule, 1, 1).phase.item() - 1e6
@@ -137,6 +151,7 @@ FOLLOWED = {
     "moment": lambda x, u, on: (u * (x - x[:, :1])).mean(axis=1, keepdims=True)[:, 0],
 }
 LEFT_TO_NUMPY = {
+    "large": lambda x, u, on: np.log(np.exp(u + 100).mean(axis=1)),
     "median": lambda x, u, on: np.median(x, axis=1),
     "gap": lambda x, u, on: np.diff(np.sort(x, axis=1), axis=1).max(axis=1),
     "kinks": lambda x, u, on: (u[:, 1:] * u[:, :-1]).mean(axis=1),
