@@ -60,7 +60,8 @@ def untuned():
 def through_run(runs):
     """On one worker. Each is observed at every step, for its passage."""
     config = runs.folder / "stick_slip_rule.toml"
-    paper = (bundled("configs") / "paper.toml").read_text().replace('rule = "sum"', "")
+    paper = (bundled("configs") / "paper.toml").read_text().partition("[reference]")[0]
+    paper = paper.replace('rule = "sum"', "")
     config.write_text(
         paper.replace('"stick_slip"', f'"{HERE.parent}/tests/rules.py:StickSlipRule"')
     )

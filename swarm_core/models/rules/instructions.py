@@ -20,7 +20,11 @@ _LOGIC = {"and": "and_", "or": "or_", "xor": "xor", "not": "not_"}
 _INTRINSICS = {"abs": "fabs", "multiply_add": "fmuladd"} | {
     op: op for op in ("sqrt", "floor", "rint", "trunc", "copysign")
 }
-_ARGUMENTS = {"to_fixed": Kind.WIDE, "fixed_within": Kind.SINGLE}  # not of the result's kind
+_ARGUMENTS = {
+    "to_fixed": Kind.WIDE,
+    "fixed_within": Kind.SINGLE,
+    "bits_below": Kind.SINGLE,
+}  # not of the result's kind
 _ROOT_HALF_BITS = int(np.float32(0.5**0.5).view(np.int32))
 
 
@@ -127,4 +131,21 @@ class Writer:
                 return builder.sitofp(builder.sub(there, here), x.type)
             ahead = builder.sub(there, builder.sub(here, *reach))
             return builder.icmp_unsigned("<", ahead, builder.add(*reach, *reach))
+        if op in ("uniform", "one_less_uniform", "bits_below"):
+            return self._of_random_bits(
+                op, *(builder.bitcast(arg, vector(INTEGER)) for arg in args)
+            )
         return x if op == "as" else builder.select(*args)
+
+    def _of_random_bits(self, op: str, bits: Any, count: Any = None) -> Any:
+        """The lowest 31 pick one of as many equal parts of (0, 1)."""
+        builder = self.builder
+        bits = builder.not_(bits) if op == "one_less_uniform" else bits
+        part = builder.and_(bits, constant(INTEGER, 2**31 - 1))
+        if count:
+            return builder.icmp_unsigned("<", part, count)
+        width, half, most = (constant(FLOAT, by) for by in (2.0**-31, 2.0**-32, 1 - 2.0**-24))
+        middle = self._applied(
+            "multiply_add", Kind.SINGLE, builder.sitofp(part, width.type), width, half
+        )
+        return builder.select(builder.fcmp_ordered("<", middle, most), middle, most)

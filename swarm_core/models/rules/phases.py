@@ -27,7 +27,7 @@ from swarm_core.models.rules.instructions import (
     constant,
     vector,
 )
-from swarm_core.models.rules.program import DRAWN_BITS, INDEX_ROW, Program, Store
+from swarm_core.models.rules.program import INDEX_ROW, Program, Store
 from swarm_core.models.rules.terms import Kind, Term, in_order
 
 _COUNT = ir.IntType(64)
@@ -117,15 +117,12 @@ class _Phase(Writer):
         builder, program = self.builder, self.program
 
         def given(i: Any, term: Term) -> Any:
-            if term.op not in (*DRAWN_BITS, "normal"):
+            if term.op not in ("bits", "normal"):
                 return self._load(i, term) if term.op == "me" else None
             each = program.normals if term.op == "normal" else program.uniforms
             place = self._scaled(i, each * LANES, term.detail * LANES)
-            if term.op == "normal":
-                return builder.load(self._at(self.data, builder.add(place, self.number)), align=4)
-            bits = builder.load(self._at(self.data, place, INTEGER), align=4)
-            bits = bits if term.op == "bits" else builder.not_(bits)
-            return builder.sitofp(builder.and_(bits, constant(INTEGER, 2**31 - 1)), vector(FLOAT))
+            place = builder.add(place, self.number) if term.op == "normal" else place
+            return builder.load(self._at(self.data, place), align=4)
 
         # An agent's step is one long chain, so several are taken side by side. The last repeats.
         last = self._scaled(self.vectors, 1, -1)

@@ -32,7 +32,6 @@ from swarm_core.models.rules.terms import (
 from swarm_core.models.rules.views import Draws, Fields, checked_changes, flattened, shaped_like
 
 INDEX_ROW, CELL_ROW = 0, 1
-DRAWN_BITS = "bits", "inverted bits"
 # In a box of up to this many radii, single precision gives a gap to within 1e-5 of the radius.
 SMALL_BOX = 256
 FIXED_POINT_BOX = 20_000  # likewise, for fractions of the box in 32 bits
@@ -276,11 +275,8 @@ def _plus(total: Term, term: Term, condition: Term, one: Term | None) -> Term:
 
 
 def _uniform(number: int) -> Term:
-    @with_literals
-    def scaled(bits: Term) -> Term:
-        return as_term(functions.least(bits * 2.0**-31 + 2.0**-32, 1 - 2.0**-24))
-
-    value, complement = (scaled(Term(op, Kind.SINGLE, detail=number)) for op in DRAWN_BITS)
+    bits = Term("bits", Kind.SINGLE, detail=number)
+    value, complement = (Term(op, Kind.SINGLE, (bits,)) for op in ("uniform", "one_less_uniform"))
     value.complement = complement
     return value
 

@@ -191,6 +191,13 @@ def apply(op: str, *values: Any) -> Term:
 def _ordered(op: str, low: Any, high: Any) -> Term:
     """Near 1 the complements are compared, so that `rng.random() > 1 - p` sees a tiny p."""
     sides = as_term(low), as_term(high)
+    for draw, chance in sides, sides[::-1]:
+        if draw.op == "uniform" and chance.op in CONSTANTS:  # the commonest case, on the bits alone
+            count = Term(chance.op, Kind.SINGLE, detail=np.clip(chance.detail, 0, 1) * 2**31)
+            below = Term(
+                "bits_below", Kind.TRUTH, (*draw.args, Term("to_fixed", Kind.SINGLE, (count,)))
+            )
+            return below if draw is sides[0] else apply("not", below)
     rests = [as_term(1 - by.detail) if by.op in CONSTANTS else by.complement for by in sides]
     plain = apply(op, *sides)
     if any(rest is None for rest in rests) or all(by.op in CONSTANTS for by in sides):
