@@ -60,6 +60,7 @@ def foreseen(config, *more):
 
 
 def rows():
+    busy(2, 8, 50, 0)  # compiles whatever is not yet cached
     yield busy(32, 32, 50, 5e-6)
     yield busy(32, 32, 500, 5e-6)
     yield busy(128, 128, 50, 8e-6)

@@ -24,8 +24,9 @@ from swarm_flows.study import MAP, Study
 
 LONGEST_MEMORY = 5_000  # steps; of the q that the upper guess allows for
 TIMED_POINTS, TIMING_SECONDS = 5, 0.4
-WALKER_SECONDS = 2e-8  # of resampling and tallying, for each walker and interval
-REDUCING_SECONDS = 1.0
+# What resampling and tallying cost in each interval: once, for each walker, and for each byte.
+ROUND_SECONDS, WALKER_SECONDS, BYTE_SECONDS = 1e-4, 2e-8, 2e-10
+STARTING_SECONDS, REDUCING_SECONDS = 3.0, 1.0
 GROUP_FILES, FILES_A_POINT = 260, 16
 
 
@@ -48,6 +49,7 @@ def forecast(study: Study, store: Path, size: Size) -> Forecast:
     job = Job(study, store.resolve())
     points = Point.all_of(job)
     effort, ahead = points[0].effort, Forecast(np.zeros(2), np.zeros(2), GROUP_FILES)
+    ahead.seconds += STARTING_SECONDS
     labels = [point.shelf.labels().get(point.plan_name) for point in points]
     plans = [label and Surveyed.of(label).plan for label in labels]
     known = [plan for plan in plans if plan]
@@ -64,13 +66,13 @@ def forecast(study: Study, store: Path, size: Size) -> Forecast:
         nearest = int(timed[np.abs(timed - number).argmin()])
         interval = plan.interval if isinstance(plan, Plan) else effort.interval or 8
         plain = pace(nearest, 16)
-        walking = (
-            pace(nearest, 1 if effort.passage else min(interval, 16)) + WALKER_SECONDS / interval
-        )
+        state = study.state_bytes(point.changes)
+        walkers = plan.walkers if isinstance(plan, Plan) else effort.most_walkers(state)
+        resampling = ROUND_SECONDS / walkers + WALKER_SECONDS + BYTE_SECONDS * state
+        walking = pace(nearest, 1 if effort.passage else min(interval, 16)) + resampling / interval
         ahead.seconds += REDUCING_SECONDS
         ahead.files += FILES_A_POINT + 3 * effort.populations
         if not plan:
-            state = study.state_bytes(point.changes)
             least, most = (guessed_steps(effort, state, by) for by in (1, LONGEST_MEMORY))
             for cause, each in (SAMPLING, walking), (BURSTING, plain):
                 ahead.add(np.array([least[cause], most[cause]]), each)
