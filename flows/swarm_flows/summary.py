@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import xarray as xr
 
+MOST_WELLS = 4  # that are listed
+
 
 def summarise(tree: "xr.DataTree") -> list[dict[str, Any]]:
     """Sections, each with a `title`, `numbers` and lines of `verdict`."""
@@ -73,7 +75,7 @@ def _coarse(coarse: "xr.Dataset", point: Mapping[str, Any]) -> dict[str, Any]:
     # That is two standard errors of its square, which is what is fitted.
     if coarse["noise"] > 4 * coarse["noise_stderr"]:
         numbers.append(_number(coarse, "noise", "taken out of drift and diffusion"))
-    numbers.append(_number(coarse, "q_mean"))
+    numbers += [*_wells(coarse), _number(coarse, "q_mean")]
     known = coarse["free_energy"].dropna("q")
     if known.size:
         span = f"{known.size} bins from {known.q.values[0]:g} to {known.q.values[-1]:g}"
@@ -85,6 +87,19 @@ def _coarse(coarse: "xr.Dataset", point: Mapping[str, Any]) -> dict[str, Any]:
         "converged": bool(coarse["converged"]),
         "good_coordinate": bool(coarse["good_coordinate"]),
     }
+
+
+def _wells(coarse: "xr.Dataset") -> Iterator[dict[str, Any] | None]:
+    """One well alone needs only its position."""
+    count = int(coarse["well_position"].count()) if "well_position" in coarse else 0
+    for k in range(min(count, MOST_WELLS)):
+        well, note = coarse.isel(well=k), f"well {k + 1} of {count}" * (count > 1)
+        names = ("well_position", "well_probability", "well_lifetime")
+        yield from (_number(well, name, note) for name in names[: 3 if count > 1 else 1])
+        for other in range(count):
+            yield _number(
+                well.isel(to_well=other), "barrier_height", f"well {k + 1} to {other + 1}"
+            )
 
 
 def _section(

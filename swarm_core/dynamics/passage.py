@@ -45,6 +45,32 @@ def passage_times(chain: Chain, ranges: Array, reach: Array | float = 0) -> Arra
     return np.asarray(lag * labelled.sum(axis=1) / flux)
 
 
+def exit_time(chain: Chain, start: float, low: float, high: float) -> Array:
+    """The mean steps from `start` to `low` or `high`, either of which may be infinite."""
+    nodes, (up, down) = chain.nodes, chain.rates
+    if chain.period:
+        nodes = np.concatenate([nodes + turns * chain.period for turns in range(-2, 3)])
+        up, down = np.tile(up, 5), np.tile(down, 5)
+    first, here, last = (
+        int(np.abs(nodes - q).argmin()) if np.isfinite(q) else beyond
+        for q, beyond in ((low, -1), (start, 0), (high, len(nodes)))
+    )
+    if not first < here < last:
+        return np.full(len(up), np.nan)
+    # Each side is folded in from its end by sums alone, which keep their digits over any barrier.
+    leak, wait = np.zeros(len(up)), np.ones(len(up))
+    for span, inward, outward in (
+        (range(first + 1, here), up, down),
+        (range(last - 1, here, -1), down, up),
+    ):
+        lost, spent = np.ones(len(up)), np.zeros(len(up))
+        for node in span:
+            rate = inward[:, node] + outward[:, node] * lost
+            lost, spent = outward[:, node] * lost / rate, (1 + outward[:, node] * spent) / rate
+        leak, wait = leak + outward[:, here] * lost, wait + outward[:, here] * spent
+    return np.asarray(wait / leak)
+
+
 def _share(chain: Chain, ranges: Array, widths: Array) -> Array:
     """How much of each node's stretch lies in each range, over (range, node)."""
     turns = (chain.period or 0) * np.arange(-1, 2)[:, None, None] if chain.period else 0

@@ -9,7 +9,7 @@ from swarm_core.arrays import Array
 from swarm_core.inference import estimates as group
 from swarm_core.inference.checks import RULES, Numbers
 from swarm_core.inference.choice import Choice
-from swarm_core.inference.jackknife import interval_factor, stderr
+from swarm_core.inference.jackknife import as_scatter, interval_factor, stderr
 from swarm_core.inference.judgement import Judgement
 from swarm_core.inference.measured import Measured
 from swarm_core.inference.prediction import Prediction
@@ -18,16 +18,30 @@ from swarm_core.inference.statics import energy_in_bins
 from swarm_core.inference.tallies import Tallies
 from swarm_core.inference.variables import Axes, assemble, with_stderr
 from swarm_core.inference.verdict import verdict_lines
+from swarm_core.inference.wells import Wells
 
 WITHHELD = {
-    Numbers.FREE_ENERGY: ("free_energy", "q_mean", "fokker_planck", "transitions_lag"),
-    Numbers.DRIFT: ("drift", "drift_slope", "sde_"),
+    Numbers.FREE_ENERGY: (
+        "free_energy",
+        "q_mean",
+        "fokker_planck",
+        "transitions_lag",
+        "well_",
+        "barrier_",
+    ),
+    Numbers.DRIFT: ("drift", "drift_slope", "sde_", "well_lifetime"),
     Numbers.DIFFUSION: ("diffusion", "mean_diffusion", "noise", "drift_lags"),
-    Numbers.RELAXATION: ("relaxation_time", "relaxation_lags", "slow_mode_amplitude"),
+    Numbers.RELAXATION: (
+        "relaxation_time",
+        "relaxation_lags",
+        "slow_mode_amplitude",
+        "well_lifetime",
+    ),
     Numbers.PASSAGE: ("passage_time",),
     Numbers.ESCAPE: ("escape_time", "lifetime", "probability_outside"),
 }
-FAMILIES = ("free_energy", "fokker_planck", "sde_")  # the names that stand for all that start so
+# The names that stand for all that start so.
+FAMILIES = ("free_energy", "fokker_planck", "sde_", "well_", "barrier_")
 
 
 @np.errstate(all="ignore")  # an empty cell is 0/0, and NaN is what it should give
@@ -102,7 +116,21 @@ def _every_number(
         facts["relaxation_lags"] = facts["drift_lags"]
     if trusted and source.recorded and not trusted.equation.chain.discrete:
         estimates["free_energy"] = group.without_blur(trusted, energy)
-    return estimates, facts
+    return estimates | _wells(measured, estimates, trusted, dt), facts
+
+
+def _wells(
+    measured: Measured, estimates: group.Estimates, trusted: Prediction | None, dt: float
+) -> group.Estimates:
+    binning, probability = measured.increments.binning, measured.statics.probability
+    if not (wells := Wells.of(estimates["free_energy"], binning, probability)):
+        return {}
+    if not trusted:
+        return wells.estimates(None)
+    times = wells.lifetimes(trusted.confined.chain) * dt
+    # By as much as the equation misses the relaxation time that is given, it may miss these.
+    miss = estimates["relaxation_time"][0] / (trusted.relaxation_time[0] * dt) - 1
+    return wells.estimates(times + as_scatter(times[0] * miss, len(times) - 1, 1))
 
 
 def _kinetics(measured: Measured, dt: float) -> group.Estimates:

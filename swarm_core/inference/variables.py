@@ -52,6 +52,11 @@ ESTIMATES = {
     "escape_time": Variable((), "mean time to escape for good", "{t}"),
     "escape_above": Variable((), "chance of escaping by the upper end", "1"),
     "lifetime": Variable((), "late-time lifetime", "{t}"),
+    "well_position": Variable(("well",), "position of the well", "{q}"),
+    "well_probability": Variable(("well",), "probability of the well", "1"),
+    "well_lifetime": Variable(("well",), "mean time to reach another well", "{t}"),
+    "barrier_position": Variable(("well", "to_well"), "position of the barrier", "{q}"),
+    "barrier_height": Variable(("well", "to_well"), "height of the barrier", "kT"),
 }
 FACTS = {
     "count": Variable(("lag", "q"), "number of increments", "1"),
@@ -145,7 +150,8 @@ def assemble(axes: Axes, values: Mapping[str, Any]) -> xr.Dataset:
     }
     replicates, nodes = np.shape(values.get("sde_rise", [[np.nan]]))
     sizes = {name: len(coord) for name, coord in coords.items()}
-    sizes |= {"end": 2, "replicate": replicates, "node": nodes}
+    wells = len(values.get("well_position", [np.nan]))
+    sizes |= {"end": 2, "replicate": replicates, "node": nodes, "well": wells, "to_well": wells}
     declared = dict(FACTS)
     for name, variable in ESTIMATES.items():
         twin = variable._replace(long_name=f"standard error of {variable.long_name}")

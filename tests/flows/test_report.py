@@ -373,7 +373,12 @@ def test_a_point_that_failed_is_never_drawn_like_a_good_one(swept, flag):
 
 def test_a_sweep_marks_the_point_that_has_no_free_energy(swept):
     parsed = Page(write_report(swept, None))
-    assert parsed.figures == ["sweep_free_energy", "sweep_times", "sweep_drift_diffusion"]
+    assert parsed.figures == [
+        "sweep_free_energy",
+        "bifurcation",
+        "sweep_times",
+        "sweep_drift_diffusion",
+    ]
     assert re.search(rf" 0\.1 {re.escape(ODD)} \w+ (yes|not shown) yes", parsed.text)
     assert f" 0 {ODD} no not shown none" in parsed.text
     assert not parsed.values("script", "src")

@@ -13,6 +13,8 @@ FIGURES = (
     "predictions",
     "lags",
     "sweep_free_energy",
+    "bifurcation",
+    "phase_diagram",
     "sweep_times",
     "sweep_drift_diffusion",
     "diffusion_map",

@@ -172,7 +172,7 @@ def _as_one(study: Study, results: list[xr.Dataset]) -> xr.Dataset:
 
 
 def _stacked(arrays: list[Array]) -> Array:
-    """Padded with NaN, since each point's equation has its own number of nodes."""
+    """Padded with NaN, since each point has its own number of nodes and of wells."""
     shape = np.max([values.shape for values in arrays], axis=0)
     return np.stack(
         [
