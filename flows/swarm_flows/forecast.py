@@ -25,7 +25,7 @@ from swarm_flows.study import MAP, Study
 LONGEST_MEMORY = 5_000  # steps; of the q that the upper guess allows for
 TIMED_POINTS, TIMING_SECONDS = 5, 0.4
 # What resampling and tallying cost in each interval: once, for each walker, and for each byte.
-ROUND_SECONDS, WALKER_SECONDS, BYTE_SECONDS = 1e-4, 2e-8, 2e-10
+ROUND_SECONDS, WALKER_SECONDS, BYTE_SECONDS = 4e-5, 2e-8, 2e-10
 STARTING_SECONDS, REDUCING_SECONDS = 3.0, 1.0
 GROUP_FILES, FILES_A_POINT = 260, 16
 
