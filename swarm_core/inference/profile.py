@@ -78,8 +78,10 @@ class Profile:
         q, best, blocks = self.q[first : last + 1], int(height[0].argmin()), len(height) - 1
         if best in (0, len(q) - 1):
             return q[best] + as_scatter(self.width / np.sqrt(12), blocks, 0), sign * height[:, best]
-        fits = [_fitted(q, height, best, reach) for reach in FITTED_HEIGHTS]
-        place, value = min(fits, key=lambda fit: float(stderr(fit[0])))
+        # Fewer bins would follow the noise, so they serve only if a polynomial misses the many.
+        *wider, narrowest = (_around(height[0], best, reach) for reach in FITTED_HEIGHTS)
+        near = next((by for by in wider if _is_smooth(q[by], height[:, by])), narrowest)
+        place, value = _fitted(q[near], height[:, near])
         return place, sign * value
 
 
@@ -91,15 +93,25 @@ def _error(energy: Array, one: int, other: int) -> float:
     return float(max(errors[shifts == 0][0], np.sqrt(np.mean(errors**2))))
 
 
-def _fitted(q: Array, height: Array, best: int, reach: float) -> tuple[Array, Array]:
-    """The lowest point, from the bins that are within `reach` of the `best`, and at least five."""
-    above = np.flatnonzero(height[0] > height[0, best] + reach)
-    low, high = above[above < best].max(initial=0), above[above > best].min(initial=len(q) - 1)
-    low, high = min(low, max(best - 2, 0)), max(high, min(best + 2, len(q) - 1))
-    near, degree = slice(low, high + 1), min(DEGREE, high - low)
-    # What another degree would change counts as error: a higher one, if the bins allow it.
-    other = min(degree + 2, high - low) if high - low > degree else 2
-    fits = _lowest(q[near], height[:, near], degree), _lowest(q[near], height[:1, near], other)
+def _around(height: Array, best: int, reach: float) -> slice:
+    """The bins that are within `reach` of the `best`, and at least five if there are so many."""
+    above = np.flatnonzero(height > height[best] + reach)
+    low, high = above[above < best].max(initial=0), above[above > best].min(initial=len(height))
+    return slice(min(low, max(best - 2, 0)), max(high, best + 2) + 1)
+
+
+def _is_smooth(q: Array, height: Array) -> bool:
+    """Whether a polynomial misses it by no more than twice its errors."""
+    powers = np.vander((q - q.mean()) / np.ptp(q), min(DEGREE + 1, len(q)))
+    missed = height - height @ (powers @ np.linalg.pinv(powers))
+    return bool((missed[0] ** 2).sum() <= 4 * (stderr(missed) ** 2).sum() + 1e-12)
+
+
+def _fitted(q: Array, height: Array) -> tuple[Array, Array]:
+    """The lowest point. What another degree would change counts as error."""
+    degree = min(DEGREE, len(q) - 1)
+    other = min(degree + 2, len(q) - 1) if len(q) - 1 > degree else 2
+    fits = _lowest(q, height, degree), _lowest(q, height[:1], other)
     place, value = (
         by + as_scatter(by[0] - instead[0], len(by) - 1, 0)
         for by, instead in zip(*fits, strict=True)
