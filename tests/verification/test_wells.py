@@ -104,7 +104,7 @@ def graded(problem, result, ratios):
         scale, offset = units.get(kind, (1, 0))
         miss, error = abs((value - offset) / scale - truth), error / scale
         size = {"position": land.well, "height": 1}.get(kind, truth)
-        ratios.setdefault(name, []).extend((miss / error)[(error > 1e-9) & (truth != 1)])
+        ratios.setdefault(name, []).extend((miss / error)[(error > 1e-9) & (abs(truth - 1) > 1e-9)])
         grade = "wrong" if ((miss > 0.2 * size) & (miss > 3 * error)).any() else grade
     return grade
 
