@@ -48,29 +48,25 @@ class Profile:
         energy, broken = (np.append(by[..., :-1], by, -1) for by in (self.energy, self.broken))
         return replace(self, q=q, energy=energy, broken=broken)
 
+    def without_ripples(self, step: float) -> Self:
+        """Dips that q crosses in a `step` or two hold nothing, as when it moves on a lattice."""
+        apart = np.diff(self.q[_sure_dips(self.energy)])
+        if not (close := apart[apart < 2 * step]).size:
+            return self
+        gaps = self.q[:, None] - self.q
+        gaps = gaps - self.period * np.rint(gaps / self.period) if self.period else gaps
+        window = np.exp(-2 * (gaps / np.median(close)) ** 2)  # leaves under 1% of a ripple
+        return replace(self, energy=-np.log(np.exp(-self.energy) @ (window / window.sum(axis=0))))
+
     def bottoms(self) -> list[int]:
-        """Dips are filled in, the shallowest first, until each that is left is beyond doubt."""
+        """The lowest bin of each well."""
         energy, count = self.energy, len(self.q)
         if self.width and count > 2:
             # One odd bin is no well: it may hold one more of the values that q can take.
             around = np.arange(1, count - 1)[:, None] + np.array([-1, 0, 1])
             middle = np.take_along_axis(around, energy[0, around].argsort()[:, 1:2], 1)
             energy = energy[:, [0, *middle[:, 0], count - 1]]
-        sure = -stdtrit(len(energy) - 2, FALSE_WELLS / count)
-        padded = np.pad(energy[0], 1, constant_values=np.inf)
-        found = np.flatnonzero((energy[0] < padded[:-2]) & (energy[0] <= padded[2:])).tolist()
-        while found:
-            doubtful = []
-            for left, right in list(pairwise(found)) or [(found[0], found[0])]:
-                span = slice(left, right) if left < right else slice(0, count)
-                higher = left if energy[0, left] > energy[0, right] else right
-                top = span.start + int(energy[0, span].argmax())
-                depth = energy[0, top] - energy[0, higher]
-                doubtful += [] if depth > sure * _error(energy, higher, top) else [(depth, higher)]
-            if not doubtful:
-                break
-            found.remove(min(doubtful)[1])
-        return [int(bottom) for bottom in found]
+        return _sure_dips(energy)
 
     def extreme(self, first: int, last: int, sign: int) -> tuple[Array, Array]:
         """The position and energy of the lowest point in those bins, or with -1 the highest."""
@@ -83,6 +79,26 @@ class Profile:
         near = next((by for by in wider if _is_smooth(q[by], height[:, by])), narrowest)
         place, value = _fitted(q[near], height[:, near])
         return place, sign * value
+
+
+def _sure_dips(energy: Array) -> list[int]:
+    """Dips are filled in, the shallowest first, until each that is left is beyond doubt."""
+    count = energy.shape[1]
+    sure = -stdtrit(len(energy) - 2, FALSE_WELLS / count)
+    padded = np.pad(energy[0], 1, constant_values=np.inf)
+    found = np.flatnonzero((energy[0] < padded[:-2]) & (energy[0] <= padded[2:])).tolist()
+    while found:
+        doubtful = []
+        for left, right in list(pairwise(found)) or [(found[0], found[0])]:
+            span = slice(left, right) if left < right else slice(0, count)
+            higher = left if energy[0, left] > energy[0, right] else right
+            top = span.start + int(energy[0, span].argmax())
+            depth = energy[0, top] - energy[0, higher]
+            doubtful += [] if depth > sure * _error(energy, higher, top) else [(depth, higher)]
+        if not doubtful:
+            break
+        found.remove(min(doubtful)[1])
+    return [int(bottom) for bottom in found]
 
 
 def _error(energy: Array, one: int, other: int) -> float:

@@ -122,8 +122,9 @@ def _every_number(
 def _wells(
     measured: Measured, estimates: group.Estimates, trusted: Prediction | None, dt: float
 ) -> group.Estimates:
-    binning, probability = measured.increments.binning, measured.statics.probability
-    if not (wells := Wells.of(estimates["free_energy"], binning, probability)):
+    increments, probability = measured.increments, measured.statics.probability
+    step = float(increments.mean_square()[0, 0]) ** 0.5
+    if not (wells := Wells.of(estimates["free_energy"], increments.binning, probability, step)):
         return {}
     if not trusted:
         return wells.estimates(None)

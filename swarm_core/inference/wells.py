@@ -28,11 +28,14 @@ class Wells:
     period: float | None
 
     @classmethod
-    def of(cls, energy: Array, binning: Binning, probability: Array) -> Self | None:
-        """From the `energy` of the bins and the `probability` of the cells, if any well is sure."""
+    def of(cls, energy: Array, binning: Binning, probability: Array, step: float) -> Self | None:
+        """From the `energy` of the bins and the `probability` of the cells, if any well is sure.
+
+        `step` is how far q moves in the first lag, as a root mean square.
+        """
         if np.isfinite(energy).all(axis=0).sum() < 2:
             return None
-        profile = Profile.of(energy, binning)
+        profile = Profile.of(energy, binning).without_ripples(step)
         if not (bottoms := profile.bottoms()):
             return None
         last, period = len(profile.q) - 1, profile.period

@@ -9,7 +9,7 @@ from scipy.signal import find_peaks
 
 import random_problems as problems
 from awkward_models import Angle
-from swarm_core import DoubleWell, TwoChoice, analyse, estimate
+from swarm_core import DoubleWell, StickSlip, TwoChoice, analyse, estimate
 
 slow = pytest.mark.slow
 FIRST = int(os.environ.get("SWARM_FLOWS_FIRST_SEED", 0))
@@ -89,6 +89,13 @@ def test_a_range_that_ends_on_a_slope_makes_no_well_there():
     assert result.well_position.values == pytest.approx([-np.sqrt(0.8)], abs=0.05)
     assert result.well_probability.item() == pytest.approx(0.5, abs=0.03)
     assert result.well_lifetime.isnull().all()
+
+
+@pytest.mark.parametrize("bins", [30, 75])
+def test_the_ripples_of_a_lattice_are_no_wells(bins):
+    """The paper's R moves by nearly fixed amounts, which leaves dips of 0.9 kT every 0.1."""
+    result = analyse(StickSlip(), range=(-0.6, 0.9), bins=bins, **LIGHT)
+    assert result.well_position.count() == 1
 
 
 def graded(problem, result, ratios):
