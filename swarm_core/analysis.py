@@ -23,7 +23,7 @@ from swarm_core.inference.reduction import judged, reduce_tallies
 from swarm_core.inference.statics import energy_in_bins, solve_statics
 from swarm_core.inference.tallies import Tallies
 from swarm_core.inference.variables import Axes
-from swarm_core.models.protocol import Model
+from swarm_core.models.protocol import Model, require_observables
 from swarm_core.models.trial import check_model, observables, state_layout
 from swarm_core.sampling.bursts import Lifted, Piece, run_bursts
 from swarm_core.sampling.creep import find_creep
@@ -119,8 +119,8 @@ def _restriction(model: Model, variable: str | None, seed: int) -> Restriction:
         if not hasattr(model, "features"):
             raise InputError("a diffusion map needs the model to have features(state)")
         return Restriction.to_map(model, default_extension(model, seed))
-    if variable not in (None, *known):
-        raise InputError(f"no observable {variable!r}; choose from {', '.join(known)}")
+    if variable is not None:
+        require_observables([variable], known)
     return Restriction.to_observable(model, variable or known[0])
 
 

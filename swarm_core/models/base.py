@@ -9,7 +9,7 @@ import numpy as np
 from swarm_core.arguments import number, whole_number
 from swarm_core.arrays import Array
 from swarm_core.errors import InputError
-from swarm_core.models.protocol import Records, State, replicas
+from swarm_core.models.protocol import Records, State, replicas, require_observables
 
 # Bounds on lengths, times and rates, whose products then stay well inside float32.
 SMALLEST, LARGEST = 1e-9, 1e9
@@ -43,9 +43,7 @@ class KernelModel(CheckedParameters, ABC):
         """Many steps at once, with the contract of `swarm_core.models.protocol.advance`."""
         at = rising_steps(at)
         names = list(dict.fromkeys(record))
-        for name in names:
-            if name not in self.labels:
-                raise InputError(f"no observable {name!r}; choose from {', '.join(self.labels)}")
+        require_observables(names, self.labels)
         slots = np.array([names.index(name) if name in names else -1 for name in self.labels])
         out = np.empty((len(names), len(at), replicas(state)))
         return self._run(state, at, slots, out, rng), dict(zip(names, out, strict=True))

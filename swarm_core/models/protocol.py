@@ -1,6 +1,6 @@
 """What a model must offer, and the one way that everything else runs it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -59,6 +59,13 @@ def advance(
     return advance_stepwise(step, model.observe, state, at, record)
 
 
+def require_observables(names: Iterable[str], known: Collection[str]) -> None:
+    """Refuse the first of `names` that is not among the `known` observables."""
+    for name in names:
+        if name not in known:
+            raise InputError(f"no observable {name!r}; choose from {', '.join(known)}")
+
+
 def advance_stepwise(
     step: Callable[[State], State],
     observe: Callable[[State], Records],
@@ -72,9 +79,8 @@ def advance_stepwise(
         for _ in range(steps):
             state = step(state)
         observed = observe(state) if record else {}
+        require_observables(record, observed)
         for name in record:
-            if name not in observed:
-                raise InputError(f"no observable {name!r}; choose from {', '.join(observed)}")
             records[name][row] = observed[name]
     return state, records
 

@@ -11,7 +11,7 @@ from swarm_core.errors import InputError, SwarmError
 from swarm_core.models.base import rising_steps
 from swarm_core.models.groups.generator import new_streams, numpy_generator
 from swarm_core.models.groups.kernel import RETURNED, compiled_steps
-from swarm_core.models.protocol import Records, State, replicas
+from swarm_core.models.protocol import Records, State, replicas, require_observables
 
 # The frames that are observed at once, and what `observe` makes of them, should stay in cache.
 FRAME_BYTES = 2**18
@@ -85,10 +85,8 @@ class GroupRule:
                 }
                 run(chunk, streams[columns], gaps[rows], frames)
                 observed = self.observe(frames)
+                require_observables(records, observed)
                 for name, values in records.items():
-                    if name not in observed:
-                        known = ", ".join(observed)
-                        raise InputError(f"no observable {name!r}; choose from {known}")
                     values[rows, columns] = np.reshape(observed[name], shape)
         return state, records
 
